@@ -1,0 +1,8 @@
+def pytest_addoption(parser):
+    parser.addoption("--benchmark", action="store_true", help="run the benchmarks in bench/ instead of the tests")
+    parser.addoption("--clips", metavar="DIR", help="real footage for the benchmarks: DIR/masks and DIR/boxes")
+
+
+def pytest_ignore_collect(collection_path, config):
+    unwanted = config.rootpath / ("tests" if config.getoption("--benchmark") else "bench")
+    return True if collection_path.is_relative_to(unwanted) and collection_path.name.startswith("test_") else None

@@ -1,0 +1,63 @@
+"""Taking users' arrays and numbers in, whatever library made them."""
+
+import math
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy array or, for data that is already on a GPU, a CuPy array. NumPy's functions work on both."""
+
+_DLPACK_CUDA = 2
+
+
+def gpu_index(data: Any) -> int | None:
+    """The GPU that holds ``data``, or None for host data."""
+    if not hasattr(data, "__dlpack_device__"):
+        return None
+    kind, index = data.__dlpack_device__()
+    return int(index) if kind == _DLPACK_CUDA else None
+
+
+def as_array(data: Any, name: str, *, keep_on_gpu: bool = False) -> Array:
+    """View ``data`` as an array of finite numbers, with no copy where its library allows."""
+    if isinstance(data, np.ndarray):
+        array = np.asarray(data)
+    elif hasattr(data, "__dlpack__"):
+        data = data.detach() if hasattr(data, "detach") else data  # PyTorch exports no tensor that needs gradients
+        if keep_on_gpu and gpu_index(data) is not None:
+            import cupy
+
+            array = cupy.from_dlpack(data)
+        else:
+            array = np.from_dlpack(data, device=None if gpu_index(data) is None else "cpu")
+    else:
+        try:
+            array = np.asarray(data)
+        except ValueError as error:
+            raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "buif":
+        raise TypeError(f"{name} must hold real numbers, got {type(data).__name__} of dtype {array.dtype}")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError(f"{name} holds NaN or infinity; every value must be finite")
+    return array
+
+
+def as_count(value: Any, name: str, minimum: int = 0) -> int:
+    """``value`` as a whole number of at least ``minimum``."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, got {value!r}")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, got {value}")
+    return int(value)
+
+
+def as_number(value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
+    """``value`` as a finite float in ``low..high``; with ``above``, ``low`` itself is refused."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    number = float(value)
+    if not (math.isfinite(number) and low <= number <= high) or (above and number == low):
+        raise ValueError(f"{name} must be a finite number in {'(' if above else '['}{low:g}, {high:g}], got {value}")
+    return number

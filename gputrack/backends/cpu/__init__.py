@@ -1,0 +1,41 @@
+"""The CPU back end: buffers are NumPy arrays and kernels are Numba loops."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gputrack.arrays import Array
+from gputrack.backends.base import Backend, Buffer
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+    on_gpu = False
+    _package = __name__
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer:
+        return np.empty(shape, dtype)
+
+    def upload(self, array: Array, dtype: DTypeLike = np.float32) -> Buffer:
+        buffer = np.ascontiguousarray(array, dtype)
+        # Numba would compile every kernel again for a read-only array.
+        return buffer if buffer.flags.writeable else buffer.copy()
+
+    def write(self, buffer: Buffer, array: Array) -> None:
+        buffer[...] = array
+
+    def copy(self, source: Buffer, target: Buffer) -> None:
+        target[...] = source
+
+    def download(self, buffer: Buffer) -> np.ndarray:
+        return buffer
+
+    def export(self, buffer: Buffer) -> Array:
+        return buffer
+
+    def record(self, kernels: Callable[[], None]) -> Callable[[], None]:
+        return kernels
+
+    def sibling(self) -> Backend:
+        return self

@@ -1,0 +1,141 @@
+"""Device buffers and graph recording, the same on every runtime."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gputrack.arrays import Array, gpu_index
+from gputrack.backends.base import Backend, Buffer
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class DeviceArray:
+    """A contiguous block of device memory. It has no way to read a value, so host code cannot do so by accident."""
+
+    gpu: "CudaBackend"
+    memory: Any
+    """The runtime's allocation, which this keeps alive."""
+    address: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def reshape(self, shape: int | tuple[int, ...]) -> "DeviceArray":
+        shape = np.broadcast_to(0, self.shape).reshape(shape).shape
+        return DeviceArray(self.gpu, self.memory, self.address, shape, self.dtype)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: int | slice) -> "DeviceArray":
+        rows, shape = range(self.shape[0])[index], self.shape[1:]
+        if isinstance(rows, range) and rows.step != 1:
+            raise IndexError(f"a device buffer's slice must be contiguous, got {index}")
+        row_bytes = math.prod(shape) * self.dtype.itemsize
+        first, shape = (rows.start, (len(rows), *shape)) if isinstance(rows, range) else (rows, shape)
+        return DeviceArray(self.gpu, self.memory, self.address + first * row_bytes, shape, self.dtype)
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        raise TypeError("a device buffer is not readable on the host; download it")
+
+
+class Launch(NamedTuple):
+    source: str
+    kernel: str
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    arguments: tuple[np.generic, ...]
+    """Scalars of exactly the C++ parameters' types; pointers are uint64."""
+    buffers: tuple[DeviceArray, ...]
+    """Held so that a graph's memory outlives it."""
+
+
+class Runtime(Protocol):
+    """All that touches a GPU. Calls are ordered on one stream."""
+
+    name: str
+
+    def allocate(self, nbytes: int) -> tuple[Any, int]:
+        """New memory and its address."""
+
+    def adopt(self, array: Array, dtype: np.dtype) -> tuple[Any, int]:
+        """Contiguous memory with the values of an array that is on a GPU, and its address."""
+
+    def upload(self, target: DeviceArray, array: Array) -> None: ...
+    def download(self, source: DeviceArray) -> np.ndarray: ...
+    def export(self, source: DeviceArray) -> Array: ...
+    def launch(self, launch: Launch) -> None: ...
+    def capture(self, launches: list[Launch]) -> Callable[[], None]: ...
+    def sibling(self) -> "Runtime": ...
+
+
+class CudaBackend(Backend):
+    on_gpu = True
+    _package = "gputrack.backends.cuda"
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.name = runtime.name
+        self.runtime = runtime
+        self._recording: list[Launch] | None = None
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer:
+        shape, dtype = tuple(int(n) for n in np.atleast_1d(shape)), np.dtype(dtype)
+        return DeviceArray(self, *self.runtime.allocate(math.prod(shape) * dtype.itemsize), shape, dtype)
+
+    def upload(self, array: Array, dtype: DTypeLike = np.float32) -> Buffer:
+        if gpu_index(array) is not None:
+            return DeviceArray(self, *self.runtime.adopt(array, np.dtype(dtype)), array.shape, np.dtype(dtype))
+        buffer = self.empty(np.shape(array), dtype)
+        self.write(buffer, np.asarray(array))
+        return buffer
+
+    def write(self, buffer: Buffer, array: Array) -> None:
+        self._refuse_while_recording("an upload")
+        if buffer.shape != array.shape:
+            raise ValueError(f"cannot write shape {array.shape} into a buffer of shape {buffer.shape}")
+        if buffer.size:
+            self.runtime.upload(buffer, array)
+
+    def copy(self, source: Buffer, target: Buffer) -> None:
+        self.memory.copy(source, target)
+
+    def download(self, buffer: Buffer) -> np.ndarray:
+        self._refuse_while_recording("a download")
+        return self.runtime.download(buffer) if buffer.size else np.empty(buffer.shape, buffer.dtype)
+
+    def export(self, buffer: Buffer) -> Array:
+        return self.runtime.export(buffer)
+
+    def submit(self, launch: Launch) -> None:
+        if self._recording is None:
+            self.runtime.launch(launch)
+        else:
+            self._recording.append(launch)
+
+    def record(self, kernels: Callable[[], None]) -> Callable[[], None]:
+        # Listing the launches first keeps allocation and compilation, which capture forbids, out of it.
+        self._refuse_while_recording("another recording")
+        launches = self._recording = []
+        try:
+            kernels()
+        finally:
+            self._recording = None
+        return self.runtime.capture(launches)
+
+    def sibling(self) -> Backend:
+        return CudaBackend(self.runtime.sibling())
+
+    def _refuse_while_recording(self, what: str) -> None:
+        if self._recording is not None:
+            raise RuntimeError(f"{what} cannot be part of a recorded graph")

@@ -1,0 +1,39 @@
+"""Where an operation runs, and how its arrays get there and back."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from gputrack.arrays import Array, as_array, gpu_index
+from gputrack.backends import Buffer, Device, select
+from gputrack.frame import as_pixels
+
+
+class Placement:
+    """One call's back end. Results are of the kind, and on the device, of ``like``: the call's main array."""
+
+    def __init__(self, device: Device, like: Any) -> None:
+        self._like = like
+        self._home = gpu_index(like)
+        self.backend = select(self._home if device == "auto" and self._home is not None else device)
+
+    def array(self, data: Any, name: str) -> Array:
+        """A finite array, left on its GPU if the call runs on one."""
+        return as_array(data, name, keep_on_gpu=self.backend.on_gpu)
+
+    def pixels(self, image: Any, name: str = "image") -> Array:
+        """An image as ``(H, W, 1|3)``, left on its GPU if the call runs on one."""
+        return as_pixels(image, name, keep_on_gpu=self.backend.on_gpu)
+
+    def result(self, buffer: Buffer) -> Any:
+        like = self._like
+        if isinstance(like, np.ndarray) or not hasattr(like, "__dlpack__"):
+            return self.backend.download(buffer)
+        stays = self.backend.name == f"cuda:{self._home}"
+        array = self.backend.export(buffer) if stays else self.backend.download(buffer)
+        library = sys.modules[type(like).__module__.partition(".")[0]]
+        if library.__name__ != "cupy":
+            return library.asarray(library.from_dlpack(array), device=like.device)
+        with like.device:
+            return library.asarray(array)

@@ -1,0 +1,42 @@
+"""Resampling a window of an image."""
+
+from typing import Any
+
+import numpy as np
+
+from gputrack.arrays import as_array, as_count
+from gputrack.backends import Device
+from gputrack.frame import check_frame_size, pixel_type
+from gputrack.geometry import Box, Shape
+from gputrack.ops.placement import Placement
+
+VIEW_LENGTH = 9
+
+
+def describe_view(
+    source_shape: tuple[int, ...], box: Box, shape: Shape, gain: float = 1.0, offset: float = 0.0
+) -> tuple[float, ...]:
+    """What the ``resample`` kernel needs to map ``box`` of an ``(H, W, C)`` source onto ``shape`` pixels."""
+    height, width, channels = source_shape
+    x, y, w, h = box
+    return width, height, channels, x, y, w / shape[1], h / shape[0], gain, offset
+
+
+def resample_window(image: Any, box: Box, size: Shape, *, device: Device = "auto") -> Any:
+    """Resample ``box`` of an image to ``size`` = (height, width): by area when shrinking, bilinear when enlarging.
+
+    Returns float32 planes ``(1|3, height, width)`` with unscaled values. Borders replicate.
+    """
+    place = Placement(device, image)
+    pixels, window = place.pixels(image), as_array(box, "box").astype(float)
+    if window.shape != (4,) or window[2:].min() <= 0 or np.abs(window).max() > 4 * max(pixels.shape):
+        raise ValueError(f"box must be (x, y, w, h) with w, h > 0, within four image sizes of the origin, got {box!r}")
+    if np.shape(size) != (2,):
+        raise ValueError(f"size must be (height, width), got {size!r}")
+    shape = as_count(size[0], "size", 1), as_count(size[1], "size", 1)
+    check_frame_size(shape, "size")
+    backend = place.backend
+    source = backend.upload(pixels, pixel_type(pixels)).reshape(-1)
+    planes = backend.empty((pixels.shape[2], *shape))
+    backend.resample.resample(source, backend.upload(describe_view(pixels.shape, window, shape)), planes)
+    return place.result(planes)

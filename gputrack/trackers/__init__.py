@@ -1,0 +1,1 @@
+"""Trackers: each is a short algorithm over the models."""

@@ -1,0 +1,38 @@
+// Indexing and reductions that several kernel families share.
+#ifndef GPUTRACK_COMMON
+#define GPUTRACK_COMMON
+
+#define WARP 32
+#define WHOLE_WARP 0xffffffffu
+
+__device__ inline int thread_x() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline int thread_y() { return blockIdx.y * blockDim.y + threadIdx.y; }
+__device__ inline long long thread_item() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline int thread_in_block() { return threadIdx.y * blockDim.x + threadIdx.x; }
+__device__ inline int block_threads() { return blockDim.x * blockDim.y; }
+
+__device__ inline int clamp(int value, int low, int high) { return min(max(value, low), high); }
+__device__ inline float clamp(float value, float low, float high) { return fminf(fmaxf(value, low), high); }
+
+// The sum over a warp, returned to all of its 32 threads, which must all call.
+template <typename T>
+__device__ inline T warp_sum(T value) {
+    for (int lanes = WARP / 2; lanes > 0; lanes /= 2) value += __shfl_xor_sync(WHOLE_WARP, value, lanes);
+    return value;
+}
+
+// The sum over a block of whole warps, returned to all of its threads, which must all call.
+// The order of the additions is fixed, so results repeat.
+__device__ inline float block_sum(float value) {
+    __shared__ float partial[WARP];
+    const int thread = thread_in_block();
+    value = warp_sum(value);
+    __syncthreads();  // the previous call's readers are done
+    if (thread % WARP == 0) partial[thread / WARP] = value;
+    __syncthreads();
+    float total = 0.0f;
+    for (int warp = 0; warp < block_threads() / WARP; ++warp) total += partial[warp];
+    return total;
+}
+
+#endif
