@@ -13,7 +13,6 @@ from gputrack.estimate import Estimate, Outline
 from gputrack.frame import Frame
 from gputrack.trackers.follower import Follower, Hint
 
-
 T = TypeVar("T")
 
 
