@@ -1,0 +1,1 @@
+"""Clips with known truth, and scoring trackers on them."""
