@@ -129,7 +129,7 @@ class _Creature:
 
     def draw(self, time: int, image: np.ndarray) -> None:
         region, coverage, disc = self.pose(time, image.shape[:2])
-        colours = cv2.remap(self._skin, (disc + 1) * (_SKIN_SIZE / 2), None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+        colours = cv2.remap(self._skin, (disc + 1) * (_SKIN_SIZE / 2), None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
         image[region.slices] = cv2.blendLinear(colours, image[region.slices], coverage, 1 - coverage)
 
 

@@ -57,6 +57,14 @@ def open_gpu(index: int) -> CudaBackend:
     return CudaBackend(CupyRuntime(index, own_stream=False))
 
 
+def wait_for(array: Array) -> None:
+    """Finish this thread's queued work on a GPU array. Other threads have other current streams, so cannot."""
+    import cupy
+
+    with array.device:
+        cupy.cuda.get_current_stream().synchronize()
+
+
 @cache
 def _kernel(device_index: int, source: str, name: str) -> Any:
     """Call with that device current: this compiles the kernel and loads it there."""
