@@ -1,0 +1,27 @@
+"""Sizes and tables that the ``warp`` and ``cues`` kernels of both devices share with their callers.
+
+* A **pose** is a row ``x, y, log scale, angle, log aspect, merit``: a change to the stance, x and y in target sizes.
+* The **stance** is: map pixels per target size in x and in y; the patch's width and height in target sizes; its angle;
+  and five priors, the merit lost per squared unit of each part of a pose. The stance is centred on the maps.
+* The **grid** has the rows u, v and window: points in -0.5..0.5 of the patch, and weights whose squares sum to 1.
+* The **cues** have a row each: first channel, end channel, 1 if centred, a floor under the squared norm, and a gain.
+"""
+
+PATCH_SIDE = 32
+"""Of the patches that ``patch_errors`` scores."""
+POSE_LENGTH = 6
+STANCE_LENGTH = 10
+
+ORIENTED_CHANNELS = 9
+"""Eight gradient directions and their sum."""
+CUE_CHANNELS = 12
+"""The oriented channels, grey, and two of chroma."""
+LUMA = (0.299, 0.587, 0.114)
+CELL_BLUR = 0.3
+"""The outer taps of the 3-tap blur over cells."""
+CONTRAST_RADIUS = 4
+"""Gradients are divided by their mean within this many cells, plus the floor."""
+CONTRAST_FLOOR = 0.02
+
+GREY, EDGE = -1, -2
+"""Kinds for ``plain_cues``; any other kind is the index of a plane to copy."""

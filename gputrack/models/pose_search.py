@@ -1,0 +1,137 @@
+"""A coarse-to-fine search over poses, from a frame's pixels to the best pose in one recorded graph."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gputrack.backends import Backend, Buffer
+from gputrack.backends.layouts import CUE_CHANNELS, ORIENTED_CHANNELS, POSE_LENGTH, STANCE_LENGTH
+from gputrack.frame import Frame
+from gputrack.geometry import Region
+from gputrack.models.crop import Crop
+from gputrack.ops.resample import VIEW_LENGTH
+
+CELLS = 20
+"""Cue map cells in one target size, which is the square root of the box's area."""
+CONTEXT = 1.8
+"""The patch's sides over the box's."""
+PATCH_POINTS = 18
+REACH = 1.1
+"""How far the search goes, in target sizes."""
+COARSE, SPREAD = 200, 0.4
+PARENTS, CHILDREN, SHIFTS = 6, 48, (0.04, 0.02)
+STEPS = (0.015, 0.07, 0.007)
+"""The deviations of log scale, angle and log aspect between generations."""
+AVERAGED = 5
+PRIORS = (0.2, 0.2, 0.0, 0.0, 0.0)
+CUES = (
+    (0, ORIENTED_CHANNELS, 1, 1e-4, 0.8),
+    (ORIENTED_CHANNELS, ORIENTED_CHANNELS + 1, 1, 1e-5, 0.4),
+    (ORIENTED_CHANNELS + 1, CUE_CHANNELS, 0, 3e-4, 0.4),
+)
+MAX_ELONGATION = 8.0
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+
+
+class Stance(NamedTuple):
+    """A rotated box about ``(x, y)``, in box coordinates."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    angle: float = 0.0
+
+    @property
+    def size(self) -> float:
+        return math.sqrt(self.width * self.height)
+
+    def moved(self, pose: np.ndarray) -> "Stance":
+        x, y, scale, turn, aspect = pose[:5].tolist()
+        width, height = self.width * math.exp(scale + aspect), self.height * math.exp(scale - aspect)
+        return Stance(self.x + x * self.size, self.y + y * self.size, width, height, self.angle + turn)
+
+
+def spiral(radii: np.ndarray, phase: float) -> np.ndarray:
+    """Poses at these distances, spread evenly around the origin."""
+    poses, directions = np.zeros((len(radii), POSE_LENGTH), np.float32), _GOLDEN_ANGLE * np.arange(len(radii)) + phase
+    poses[:, 0], poses[:, 1] = radii * np.cos(directions), radii * np.sin(directions)
+    return poses
+
+
+def _grid(stretch: float) -> np.ndarray:
+    sides = (round(PATCH_POINTS * stretch), round(PATCH_POINTS / stretch))
+    points = np.stack(np.meshgrid(*((np.arange(n) + 0.5) / n - 0.5 for n in sides))).reshape(2, -1)
+    window = np.cos(np.pi * points).prod(0)
+    # The corners weigh next to nothing. Dropping them leaves whole vectors of points.
+    kept = np.sort(np.argsort(-window.round(9), kind="stable")[: round(0.8 * PATCH_POINTS**2 / 32) * 32])
+    return np.vstack([points[:, kept], window[kept] / np.linalg.norm(window[kept])])
+
+
+def _steps(rng: np.random.Generator, shift: float) -> np.ndarray:
+    """Each parent stays, and takes steps in opposite pairs, so that the search has no drift of its own."""
+    half = rng.normal(size=(CHILDREN // 2, 5))
+    left, _, right = np.linalg.svd(half, full_matrices=False)
+    half = math.sqrt(len(half)) * left @ right * (shift, shift, *STEPS)
+    return np.vstack([np.zeros((PARENTS, 5)), half, -half])
+
+
+class PoseSearch:
+    """Cue maps around a stance, and the poses and descriptions of patches in them."""
+
+    def __init__(self, backend: Backend, frame: Frame, stance: Stance, rng: np.random.Generator) -> None:
+        self._backend, self._crop = backend, Crop(backend, frame)
+        stretch = math.sqrt(min(max(stance.width / stance.height, 1 / MAX_ELONGATION), MAX_ELONGATION))
+        height, width = (round(CELLS * (CONTEXT * side + 2 * REACH)) for side in (1 / stretch, stretch))
+        self._planes = backend.empty((3, 2 * height + 6, 2 * width + 6))
+        self._cells = backend.empty((CUE_CHANNELS, height + 2, width + 2))
+        self._maps = backend.empty((height, width, CUE_CHANNELS))
+        self._settings = backend.empty(VIEW_LENGTH + 4 + STANCE_LENGTH)
+        grid = backend.upload(_grid(stretch))
+        self._patches = self._maps, self._settings[VIEW_LENGTH + 4 :], grid, backend.upload(CUES)
+        self.dimension = grid.shape[1] * CUE_CHANNELS
+
+        share = np.arange(COARSE) / COARSE * (1 - math.exp(-0.5 * (REACH / SPREAD) ** 2))
+        coarse = spiral(SPREAD * np.sqrt(-2 * np.log(1 - share)), rng.uniform(0, 2 * math.pi))
+        self._steps = [backend.upload(_steps(rng, shift)) for shift in SHIFTS]
+        self._poses = backend.upload(np.vstack([coarse, np.zeros((len(SHIFTS) * (PARENTS + CHILDREN), POSE_LENGTH))]))
+
+    def bind(self, weights: Buffer) -> None:
+        """Record the search for the filter in ``weights``."""
+        backend, view, axes = self._backend, self._settings[:VIEW_LENGTH], self._settings[VIEW_LENGTH : VIEW_LENGTH + 4]
+        size, coarse = PARENTS + CHILDREN, self._poses[:COARSE]
+        generations = [self._poses[first : first + size] for first in range(COARSE, len(self._poses), size)]
+
+        def search() -> None:
+            backend.resample.resample(self._crop.pixels, view, self._planes)
+            backend.cues.oriented_cues(self._planes, axes, self._cells, self._maps)
+            backend.warp.respond(*self._patches, weights, poses := coarse)
+            for steps, children in zip(self._steps, generations, strict=True):
+                backend.warp.breed(poses, PARENTS, steps, children)
+                backend.warp.respond(*self._patches, weights, poses := children)
+
+        self._search = backend.record(search)
+
+    def look(self, frame: Frame, stance: Stance) -> tuple[np.ndarray, np.ndarray]:
+        """Search around ``stance``. Returns the best pose and the coarse poses, with their merits."""
+        size, cos, sin = stance.size, math.cos(stance.angle), math.sin(stance.angle)
+        width, height = CONTEXT * stance.width, CONTEXT * stance.height
+        (rows, columns, _), shape = self._maps.shape, self._planes.shape[1:]
+        cell_x = (math.hypot(cos * width, sin * height) + 2 * REACH * size) / columns
+        cell_y = (math.hypot(sin * width, cos * height) + 2 * REACH * size) / rows
+        span_x, span_y = cell_x * shape[1] / 2, cell_y * shape[0] / 2
+        box = stance.x - span_x / 2, stance.y - span_y / 2, span_x, span_y
+        self._crop.load(frame, Region.around(box, frame.shape, 1))
+        unit_x, unit_y = size / cell_x, size / cell_y
+        axes = (value / CELLS for value in (cos * unit_x, sin * unit_y, -sin * unit_x, cos * unit_y))
+        settings = *self._crop.view(box, shape), *axes, unit_x, unit_y, width / size, height / size, stance.angle
+        self._backend.write(self._settings, np.array((*settings, *PRIORS), np.float32))
+        self._search()
+        poses = self._backend.download(self._poses)
+        last = poses[-PARENTS - CHILDREN :]
+        return last[last[:, 5].argsort(kind="stable")[-AVERAGED:]].sum(0) / AVERAGED, poses[:COARSE]
+
+    def describe(self, poses: Buffer, rows: Buffer) -> None:
+        """Describe patches around the stance of the last ``look``."""
+        self._backend.warp.describe(*self._patches, poses, rows)
