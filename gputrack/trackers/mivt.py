@@ -1,0 +1,180 @@
+"""The incremental visual tracker (Ross et al., 2008) and its multi-cue form (Wang et al., 2014)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gputrack.arrays import as_array, as_count, as_number
+from gputrack.backends import Backend
+from gputrack.backends.layouts import PATCH_SIDE
+from gputrack.estimate import Estimate, Outline
+from gputrack.frame import Frame
+from gputrack.models import affine_state
+from gputrack.models.affine_state import ASPECT, SCALE, X, Y
+from gputrack.models.appearance import BUILT_IN_CUES, Appearance, Cue
+from gputrack.models.presence import Presence
+from gputrack.trackers.base import Tracker
+from gputrack.trackers.follower import Follower, Hint
+
+MAX_PARTICLES, MAX_CUES = 1_000_000, 8
+DEVIATIONS = (5.0, 5.0, 0.01, 0.02, 0.002, 0.001)
+KEEP, REGAIN = 0.45, 0.8
+"""Shares of the usual score, to keep the target and to take it back."""
+PLACES = 3
+"""How many places, beside the last one, are searched in a frame while the target is lost."""
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class AffineEstimate(Estimate):
+    """``box`` is the target before rotation and skew. When it is lost, ``state`` and ``corners`` are NaN."""
+
+    state: np.ndarray = field(default_factory=lambda: np.full(6, np.nan))
+    """Centre x and y, scale (width over 32), rotation, aspect (height over width) and skew; angles in radians."""
+    corners: np.ndarray = field(default_factory=lambda: np.full((4, 2), np.nan))
+    """``(4, 2)`` points, clockwise from the target's top left."""
+    cue_weights: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """The weights with which the cues were fused in this frame. They sum to 1."""
+
+
+def relative_sharpness(errors: np.ndarray, centres: np.ndarray, best: int) -> np.ndarray | None:
+    """Each cue's mean slope of error away from the best particle, as shares of 1; None if all are flat."""
+    offsets = centres - centres[:, best, None]
+    distances = np.sqrt(np.vecdot(offsets, offsets, axis=0))
+    distances[distances == 0] = np.inf
+    sharpness = np.vecdot(abs(errors - errors[:, best, None]), 1 / distances)
+    return sharpness / total if (total := sharpness.sum()) > 1e-6 else None
+
+
+class MivtFollower(Follower):
+    """Algorithm 1 of Wang et al. The particles are the columns of a ``(6, N)`` array."""
+
+    fills_box = True
+
+    def __init__(self, backend: Backend, rng: np.random.Generator, options: "MIVT") -> None:
+        super().__init__(backend, rng)
+        self._options, self._cue_weights = options, np.full(len(options.cues), 1 / len(options.cues))
+        self._comb = np.arange(options.particles) / options.particles
+
+    def start(self, frame: Frame, hint: Hint) -> Estimate:
+        options = self._options
+        self._model = Appearance(self.backend, frame, options.cues, options.particles, options.forget)
+        return self.correct(frame, hint)
+
+    def correct(self, frame: Frame, hint: Hint) -> Estimate:
+        self._model.see(frame)
+        self._state = state = affine_state.from_box(hint.box)
+        self._particles = state[:, None].repeat(self._options.particles, 1)
+        self._presence = Presence(KEEP, REGAIN, usual=0.9)
+        # The patch keeps a pixel's size or its first, and stays within twice the frame.
+        self._least = np.array([[min(state[SCALE], 1 / PATCH_SIDE)], [state[ASPECT] / 4]])
+        self._most = np.array([[2 * max(frame.shape) / PATCH_SIDE], [state[ASPECT] * 4]])
+        matrices = affine_state.matrices(self._particles)
+        self._model.errors(frame, matrices)
+        self._model.centre_on(self._model.patch(0))
+        return self._estimate(frame, state, matrices[:, :, 0], 1.0)
+
+    def propose(self, frame: Frame) -> Estimate:
+        self._model.see(frame)
+        particles = self._search(frame) if self._presence.frames_lost else self._particles
+        matrices = affine_state.matrices(particles := self._propagate(particles))
+        errors = self._model.errors(frame, matrices)
+        costs = self._cue_weights @ errors
+        best = int(costs.argmin())
+        patch = self._model.patch(best)
+        self._proposal = particles, errors, costs, best, patch
+        score = min(max(float(self._cue_weights @ self._model.likeness(patch)), 0.0), 1.0)
+        inside = -1 <= particles[X, best] <= frame.shape[1] and -1 <= particles[Y, best] <= frame.shape[0]
+        if inside and self._presence.accepts(score):
+            return self._estimate(frame, particles[:, best].copy(), matrices[:, :, best], score)
+        return AffineEstimate(frame.shape, None, np.full(4, np.nan), score * inside, cue_weights=self._cue_weights)
+
+    def learn(self, frame: Frame, estimate: Estimate) -> None:
+        self._presence.record(estimate.score if estimate.found else None)
+        if not estimate.found:
+            return
+        particles, errors, costs, best, patch = self._proposal
+        self._state, self._particles = particles[:, best], self._resample(particles, costs)
+        self._model.learn(patch)
+        if len(errors) > 1 and (weights := relative_sharpness(errors, particles[:2], best)) is not None:
+            self._cue_weights = weights
+
+    def _propagate(self, particles: np.ndarray) -> np.ndarray:
+        moved = particles + self._options.deviations[:, None] * self.rng.standard_normal(particles.shape, np.float32)
+        sizes = moved[SCALE : ASPECT + 1 : ASPECT - SCALE]
+        np.minimum(np.maximum(sizes, self._least), self._most, out=sizes)
+        return moved
+
+    def _resample(self, particles: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        bounds = np.exp((costs.min() - costs) / self._options.temperature).cumsum()
+        return particles.take(bounds[:-1].searchsorted((self._comb + self.rng.random() / len(costs)) * bounds[-1]), 1)
+
+    def _search(self, frame: Frame) -> np.ndarray:
+        """Particles on the best match around the last state, or around the next few places of a sweep."""
+        x, y, scale, _, aspect, _ = self._state.tolist()
+        size = max(PATCH_SIDE * scale * math.sqrt(aspect), 8)
+        best, lowest = self._state, math.inf
+        for place in [(x, y), *self._presence.places(x, y, size, frame.shape, PLACES)]:
+            cloud = self._state[:, None].repeat(self._options.particles, 1)
+            cloud[:2] = np.array(place)[:, None] + size * self.rng.uniform(-0.6, 0.6, cloud[:2].shape)
+            costs = self._cue_weights @ self._model.errors(frame, affine_state.matrices(cloud))
+            if costs.min() < lowest:
+                best, lowest = cloud[:, costs.argmin()], costs.min()
+        return best[:, None].repeat(self._options.particles, 1)
+
+    def _estimate(self, frame: Frame, state: np.ndarray, matrix: np.ndarray, score: float) -> Estimate:
+        box, corners = affine_state.to_box(state), affine_state.corners(matrix)
+        outline = Outline.from_box(box, frame.shape)
+        return AffineEstimate(
+            frame.shape, outline, np.array(box), score, state.copy(), corners, self._cue_weights.copy()
+        )
+
+
+class MIVT(Tracker):
+    """Affine particles, a subspace for each cue, and fusion by relative sharpness. Estimates are ``AffineEstimate``s.
+
+    Args:
+        cues: ``"grey"``, ``"edge"``, or functions from an ``(H, W, 3)`` float32 frame in 0..1 to an ``(H, W)`` map.
+        particles: How many states are tried in each frame.
+        deviations: Of the step that each of the state's six parameters takes in a frame.
+        temperature: A particle's weight is ``exp(-error / temperature)``.
+        forget: The share of the old samples' weight that each update keeps.
+        options: As for ``Tracker``.
+    """
+
+    def __init__(
+        self,
+        *,
+        cues: Sequence[Cue] = ("grey", "edge"),
+        particles: int = 300,
+        deviations: Sequence[float] = DEVIATIONS,
+        temperature: float = 0.25,
+        forget: float = 0.95,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self.cues = (cues,) if isinstance(cues, str) or not isinstance(cues, Sequence) else tuple(cues)
+        known = all(callable(cue) or (isinstance(cue, str) and cue in BUILT_IN_CUES) for cue in self.cues)
+        if not (known and 1 <= len(self.cues) <= MAX_CUES):
+            raise ValueError(f'cues must be 1 to {MAX_CUES} of "grey", "edge" and functions of the frame, got {cues!r}')
+        self.particles = as_count(particles, "particles", 1)
+        if self.particles > MAX_PARTICLES:
+            raise ValueError(f"particles must be at most {MAX_PARTICLES:,}, got {particles}")
+        self.deviations = as_array(deviations, "deviations").astype(float)
+        if self.deviations.shape != (6,) or self.deviations.min() < 0 or self.deviations.max() > 1000:
+            names = "x, y, scale, rotation, aspect and skew"
+            raise ValueError(f"deviations must be six numbers in 0..1000, for {names}, got {deviations!r}")
+        self.temperature = as_number(temperature, "temperature", 0, above=True)
+        self.forget = as_number(forget, "forget", 0, 1, above=True)
+
+    def _follower(self, backend: Backend, rng: np.random.Generator) -> Follower:
+        return MivtFollower(backend, rng, self)
+
+
+class IVT(MIVT):
+    """MIVT with the grey cue alone. It takes MIVT's other options."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(cues=("grey",), **options)
