@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import cv2
 import numpy as np
+
+from gputrack.estimate import Estimate, Outline
+from gputrack.track import Track
 
 
 class LazyImages(Sequence[np.ndarray]):
@@ -27,12 +29,6 @@ class LazyImages(Sequence[np.ndarray]):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(list(self), dtype)
-
-
-def mask_box(mask: np.ndarray) -> np.ndarray:
-    """A bool mask's ``(x, y, w, h)``; NaN if it is empty."""
-    box = np.array(cv2.boundingRect(mask.view(np.uint8)), float)
-    return box if box[2] else np.full(4, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +59,14 @@ class Clip:
         return LazyImages(lambda index: labels[index] == self.target, range(len(labels)))
 
     @cached_property
+    def truth(self) -> Track:
+        """The target's masks, read once and kept compactly."""
+        return Track(Estimate.from_outline(mask.shape, Outline.from_coverage(mask), 1.0) for mask in self.masks)
+
+    @cached_property
     def boxes(self) -> np.ndarray:
         """The target's ``(T, 4)`` boxes, NaN where it is not in view."""
-        if self.annotated_boxes is not None:
-            return self.annotated_boxes
-        return np.array([mask_box(mask) for mask in self.masks])
+        return self.truth.boxes if self.annotated_boxes is None else self.annotated_boxes
 
     def following(self, target: int) -> "Clip":
         """The same clip with another of its objects as the target."""
