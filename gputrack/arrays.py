@@ -9,7 +9,7 @@ import numpy as np
 Array: TypeAlias = Any
 """A NumPy array or, for data that is already on a GPU, a CuPy array. NumPy's functions work on both."""
 
-_DLPACK_CUDA = 2
+_DLPACK_CUDA = (2, 13)  # plain and managed memory
 
 
 def gpu_index(data: Any) -> int | None:
@@ -17,7 +17,7 @@ def gpu_index(data: Any) -> int | None:
     if not hasattr(data, "__dlpack_device__"):
         return None
     kind, index = data.__dlpack_device__()
-    return int(index) if kind == _DLPACK_CUDA else None
+    return int(index) if kind in _DLPACK_CUDA else None
 
 
 def as_array(data: Any, name: str, *, keep_on_gpu: bool = False) -> Array:

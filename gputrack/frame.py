@@ -40,6 +40,11 @@ class Frame:
         """The type in which kernels read these pixels."""
         return pixel_type(self.pixels)
 
+    @property
+    def value_range(self) -> tuple[float, float]:
+        """The raw values of intensities 0 and 256."""
+        return -self.offset / self.gain, (256 - self.offset) / self.gain
+
     def copy(self) -> "Frame":
         return Frame(self.pixels.copy(), self.gain, self.offset)
 

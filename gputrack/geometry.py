@@ -31,6 +31,18 @@ class Region(NamedTuple):
         bottom = min(max(math.ceil(y + h + margin), top + 1), height)
         return cls(left, top, right, bottom)
 
+    def padded_to(self, multiple: int, frame_shape: Shape) -> "Region":
+        """Grown, within the frame, until both sides are multiples of ``multiple`` or span the frame."""
+
+        def grow(low: int, high: int, limit: int) -> tuple[int, int]:
+            size = min(-((low - high) // multiple) * multiple, limit)
+            start = min(max((low + high - size) // 2, 0), limit - size)
+            return start, start + size
+
+        left, right = grow(self.left, self.right, frame_shape[1])
+        top, bottom = grow(self.top, self.bottom, frame_shape[0])
+        return Region(left, top, right, bottom)
+
     @property
     def shape(self) -> Shape:
         return self.bottom - self.top, self.right - self.left

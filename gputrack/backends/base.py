@@ -12,7 +12,7 @@ from gputrack.arrays import Array
 
 Buffer: TypeAlias = Any
 """A contiguous array in a back end's memory. Outside ``backends``, use only ``shape``, ``dtype``, ``size``,
-``reshape`` and indices or slices of the first axis; reach the values through the back end."""
+``reshape``, ``view`` and indices or slices of the first axis; reach the values through the back end."""
 
 
 class Backend(ABC):

@@ -1,13 +1,14 @@
 """Where an operation runs, and how its arrays get there and back."""
 
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from gputrack.arrays import Array, as_array, gpu_index
 from gputrack.backends import Buffer, Device, select
-from gputrack.frame import as_pixels
+from gputrack.frame import as_pixels, check_frame_size
 
 
 class Placement:
@@ -26,6 +27,14 @@ class Placement:
         """An image as ``(H, W, 1|3)``, left on its GPU if the call runs on one."""
         return as_pixels(image, name, keep_on_gpu=self.backend.on_gpu)
 
+    def plane(self, data: Any, name: str) -> Array:
+        """An ``(H, W)`` array, left on its GPU if the call runs on one."""
+        plane = self.array(data, name)
+        if plane.ndim != 2:
+            raise ValueError(f"{name} must have shape (H, W), got {plane.shape}")
+        check_frame_size(plane.shape, name)
+        return plane
+
     def result(self, buffer: Buffer) -> Any:
         like = self._like
         if isinstance(like, np.ndarray) or not hasattr(like, "__dlpack__"):
@@ -34,6 +43,7 @@ class Placement:
         array = self.backend.export(buffer) if stays else self.backend.download(buffer)
         library = sys.modules[type(like).__module__.partition(".")[0]]
         if library.__name__ != "cupy":
-            return library.asarray(library.from_dlpack(array), device=like.device)
+            with array.device if stays else nullcontext():  # CuPy orders an export on the current device's stream
+                return library.asarray(library.from_dlpack(array), device=like.device)
         with like.device:
             return library.asarray(array)

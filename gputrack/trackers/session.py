@@ -8,7 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from gputrack.arrays import gpu_index
 from gputrack.backends import Backend
+from gputrack.backends.cuda.cupy_runtime import wait_for
 from gputrack.estimate import Estimate, Outline
 from gputrack.frame import Frame
 from gputrack.trackers.follower import Follower, Hint
@@ -29,6 +31,8 @@ class Session:
     def step(self, frame: Frame, hints: Mapping[int, Hint]) -> dict[int, Estimate]:
         """A hint starts an object with a new id and corrects one with a known id."""
         ids = sorted({*self.followers, *hints})
+        if len(ids) > 1 and gpu_index(frame.pixels) is not None:
+            wait_for(frame.pixels)  # other threads cannot see the stream that fills the frame
         proposals = dict(zip(ids, self._each(lambda id_: self._propose(id_, frame, hints.get(id_)), ids), strict=True))
         estimates = self._settle(proposals, hints)
         self._each(lambda id_: self.followers[id_].learn(frame, estimates[id_]), [i for i in ids if i not in hints])

@@ -8,12 +8,18 @@ import pytest
 from gputrack.backends.cuda.module import KERNEL_FOLDER, NVRTC_OPTIONS
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+CUPY_OPTIONS = ["-ftz=true"]
 STRICT = ["--warn-on-double-precision-use", "--warn-on-spills", "--warning-as-error", "--verbose"]
 
 
 def compile_cubin(source, architecture):
     """NVRTC's log; raises with it if the build fails."""
-    options = [*NVRTC_OPTIONS, f"--gpu-architecture={architecture}", *(f"--ptxas-options={flag}" for flag in STRICT)]
+    options = [
+        *NVRTC_OPTIONS,
+        *CUPY_OPTIONS,
+        f"--gpu-architecture={architecture}",
+        *(f"--ptxas-options={flag}" for flag in STRICT),
+    ]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]

@@ -12,6 +12,10 @@ from gputrack.arrays import Array, gpu_index
 from gputrack.backends.base import Backend, Buffer
 
 
+def _as_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class DeviceArray:
     """A contiguous block of device memory. It has no way to read a value, so host code cannot do so by accident."""
@@ -32,8 +36,15 @@ class DeviceArray:
         return self.size * self.dtype.itemsize
 
     def reshape(self, shape: int | tuple[int, ...]) -> "DeviceArray":
-        shape = np.broadcast_to(0, self.shape).reshape(shape).shape
+        shape = _as_shape(shape)
+        shape = tuple(self.size // -math.prod(shape) if n == -1 else n for n in shape)
+        if math.prod(shape) != self.size:
+            raise ValueError(f"cannot reshape a buffer of shape {self.shape} to {shape}")
         return DeviceArray(self.gpu, self.memory, self.address, shape, self.dtype)
+
+    def view(self, dtype: DTypeLike) -> "DeviceArray":
+        """The same items as another type of their size."""
+        return DeviceArray(self.gpu, self.memory, self.address, self.shape, np.dtype(dtype))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -90,7 +101,7 @@ class CudaBackend(Backend):
         self._recording: list[Launch] | None = None
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer:
-        shape, dtype = tuple(int(n) for n in np.atleast_1d(shape)), np.dtype(dtype)
+        shape, dtype = _as_shape(shape), np.dtype(dtype)
         return DeviceArray(self, *self.runtime.allocate(math.prod(shape) * dtype.itemsize), shape, dtype)
 
     def upload(self, array: Array, dtype: DTypeLike = np.float32) -> Buffer:

@@ -1,0 +1,203 @@
+"""Vectors of 16 numbers for Numba kernels, where LLVM cannot find the vector form of a loop itself.
+
+LLVM maps one to whatever registers the processor has. Arithmetic, comparisons, ``min``, ``max`` and ``abs`` work
+lane by lane, and a scalar beside a vector takes the vector's type. Indices count items from the start of a contiguous
+array of any shape, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_INT = ir.IntType(32)
+_FAST = ("nsz", "contract")
+
+
+class Vector(types.Type):
+    def __init__(self, item: Any) -> None:
+        self.item = item
+        super().__init__(f"Vector({item})")
+
+
+FLOATS, INTS, FLAGS = Vector(types.float32), Vector(types.int32), Vector(types.boolean)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, _of(manager.lookup(vector.item).get_value_type()))
+
+
+def _of(item: ir.Type) -> ir.VectorType:
+    return ir.VectorType(item, LANES)
+
+
+def _indices(values: Any) -> ir.Constant:
+    return ir.Constant(_of(_INT), list(values))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    item = context.cast(builder, value, kind, vector.item)
+    first = builder.insert_element(ir.Constant(_of(item.type), None), item, _INT(0))
+    return builder.shuffle_vector(first, first, _indices([0] * LANES))
+
+
+def _call(builder: Any, name: str, result: ir.Type, *arguments: Any, fastmath: Any = ()) -> Any:
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(result, [a.type for a in arguments]), name
+    )
+    return builder.call(function, arguments, fastmath=fastmath)
+
+
+def _define(names: list[Any], on_floats: Any, on_ints: Any, result: Vector | None = None) -> None:
+    """Teach Numba a function of two operands, of which at least one is a vector."""
+
+    def typer(left: Any, right: Any) -> Vector | None:
+        vectors = {kind for kind in (left, right) if isinstance(kind, Vector)}
+        return (result or vectors.pop()) if len(vectors) == 1 else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = next(kind for kind in signature.args if isinstance(kind, Vector))
+        left, right = (_as_vector(context, builder, *pair, vector) for pair in zip(values, signature.args, strict=True))
+        return (on_floats if vector == FLOATS else on_ints)(builder, left, right)
+
+    for name in names:
+        type_callable(name)(lambda _: typer)
+        for operands in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+            lower_builtin(name, *operands)(lower)
+
+
+def _instruction(name: str, **options: Any) -> Callable[..., Any]:
+    return lambda builder, left, right: getattr(builder, name)(left, right, **options)
+
+
+def _comparison(name: str, symbol: str, choose: bool = False) -> Callable[..., Any]:
+    def build(builder: Any, left: Any, right: Any) -> Any:
+        holds = getattr(builder, name)(symbol, left, right)
+        return builder.select(holds, left, right) if choose else holds
+
+    return build
+
+
+for _name in ("add", "sub", "mul"):
+    _names = [getattr(operator, _name), getattr(operator, f"i{_name}")]
+    _define(_names, _instruction(f"f{_name}", flags=_FAST), _instruction(_name))
+_define([operator.truediv], _instruction("fdiv", flags=(*_FAST, "arcp")), None)
+for _function, _name in ((operator.and_, "and_"), (operator.or_, "or_"), (operator.rshift, "lshr")):
+    _define([_function], None, _instruction(_name))
+for _function, _name in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">=")):
+    _define([_function], _comparison("fcmp_ordered", _name), _comparison("icmp_signed", _name), FLAGS)
+for _function, _name in ((min, "<"), (max, ">")):
+    _define([_function], _comparison("fcmp_ordered", _name, True), _comparison("icmp_signed", _name, True))
+
+type_callable(abs)(lambda _: lambda value: FLOATS if value == FLOATS else None)
+lower_builtin(abs, Vector)(lambda _, builder, __, values: _call(builder, "llvm.fabs.v16f32", values[0].type, *values))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The address of item ``values[1]`` of the array ``values[0]``."""
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.gep(data, [context.cast(builder, values[1], signature.args[1], types.intp)])
+
+
+def _vector_of(array: Any) -> Vector:
+    if array.layout != "C" or array.dtype not in (types.float32, types.int32):
+        raise TypeError(f"vectors load from contiguous float32 or int32 arrays, got {array}")
+    return Vector(array.dtype)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = context.get_value_type(signature.return_type)
+        address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
+        return builder.load(address, align=4, typ=kind)
+
+    return _vector_of(array)(array, index), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector = _as_vector(context, builder, values[2], value, _vector_of(array))
+        address = builder.bitcast(_address(context, builder, signature, values), vector.type.as_pointer())
+        builder.store(vector, address, align=4)
+
+    return (
+        (types.void(array, index, value), build) if value == _vector_of(array) or value in types.number_domain else None
+    )
+
+
+@intrinsic
+def gather(_: Any, array: Any, indices: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        vector = ir.Constant(context.get_value_type(signature.return_type), None)
+        for lane in map(_INT, range(LANES)):
+            index = builder.zext(builder.extract_element(values[1], lane), ir.IntType(64))
+            vector = builder.insert_element(vector, builder.load(builder.gep(data, [index])), lane)
+        return vector
+
+    return _vector_of(array)(array, INTS), build
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """A scalar in every lane: floats for a float, integers for an integer."""
+    vector = FLOATS if isinstance(value, types.Float) else INTS
+    return vector(value), lambda context, builder, _, values: _as_vector(context, builder, values[0], value, vector)
+
+
+@intrinsic
+def lane_numbers(_: Any) -> Any:
+    return INTS(), lambda *_: _indices(range(LANES))
+
+
+@intrinsic(prefer_literal=True)
+def window(_: Any, low: Any, high: Any, first: Any) -> Any:
+    """16 consecutive lanes of ``low`` followed by ``high``, from the constant lane ``first``."""
+    if not isinstance(first, types.IntegerLiteral):
+        return None
+    picks = _indices(range(first.literal_value, first.literal_value + LANES))
+    return low(low, high, first), lambda _, builder, __, values: builder.shuffle_vector(values[0], values[1], picks)
+
+
+@intrinsic
+def where(_: Any, flags: Any, if_true: Any, if_false: Any) -> Any:
+    vector = next((kind for kind in (if_true, if_false) if isinstance(kind, Vector)), FLOATS)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        choices = (_as_vector(context, builder, values[i], signature.args[i], vector) for i in (1, 2))
+        return builder.select(values[0], *choices)
+
+    return vector(FLAGS, if_true, if_false), build
+
+
+@intrinsic
+def any_lane(_: Any, flags: Any) -> Any:
+    bits = ir.IntType(LANES)
+    return types.boolean(FLAGS), lambda _, b, __, values: b.icmp_unsigned("!=", b.bitcast(values[0], bits), bits(0))
+
+
+@intrinsic
+def sqrt(_: Any, value: Any) -> Any:
+    return FLOATS(FLOATS), lambda _, builder, __, values: _call(builder, "llvm.sqrt.v16f32", values[0].type, *values)
+
+
+@intrinsic
+def to_ints(_: Any, value: Any) -> Any:
+    """Rounded towards zero."""
+    return INTS(FLOATS), lambda _, builder, __, values: builder.fptosi(values[0], _of(_INT))
+
+
+@intrinsic
+def to_floats(_: Any, value: Any) -> Any:
+    return FLOATS(INTS), lambda _, builder, __, values: builder.sitofp(values[0], _of(ir.FloatType()))
