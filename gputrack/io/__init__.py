@@ -1,0 +1,8 @@
+"""Frames and masks in, results out."""
+
+from gputrack.io.footage import Footage
+from gputrack.io.masks import read_mask
+from gputrack.io.overlay import OverlayWriter
+from gputrack.io.sources import read_frames
+
+__all__ = ["Footage", "OverlayWriter", "read_frames", "read_mask"]

@@ -1,0 +1,85 @@
+"""What every source of frames offers."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+_READ_AHEAD = 3
+
+
+class Shot(NamedTuple):
+    """A frame, its number in the source, and its time in seconds since frame 0 (NaN if the source has no clock)."""
+
+    number: int
+    time: float
+    image: Any
+
+
+Shots: TypeAlias = Generator[Shot, None, None]
+
+
+class Footage(ABC):
+    """Frames ``first`` to ``stop - 1`` of a source, read when they are asked for.
+
+    Every loop over it starts at ``first``, except after ``next(footage)``: a loop then goes on from there.
+    """
+
+    name = "frames"
+    first = 0
+    stop: int | None = None
+    fps: float | None = None
+    """The nominal frame rate, if the source states one."""
+    stated_length: int | None = None
+    """How many frames the whole source says it has. Video headers can be wrong, so use it only to show progress."""
+    owns_frames = True
+    """Each frame is new memory, and may be read on another thread."""
+    _cursor: Iterator[np.ndarray] | None = None
+
+    @abstractmethod
+    def _read(self, first: int, stop: int | None) -> Shots: ...
+
+    @abstractmethod
+    def _read_backwards(self, first: int, stop: int) -> Shots:
+        """Frames ``stop - 1`` down to ``first``, all of which ``_read`` has already passed."""
+
+    def shots(self, first: int | None = None, stop: int | None = None) -> Shots:
+        """The frames with their numbers and times."""
+        first = self.first if first is None else first
+        with closing(self._read(first, self.stop if stop is None else stop)) as shots:
+            # On this thread, so that Ctrl-C can end a long skip.
+            if (shot := next(shots, None)) is None:
+                if first == 0:
+                    raise ValueError(f"{self.name} is empty; it must hold at least one frame")
+                raise ValueError(f"{self.name} ends before frame {first}; frames count from 0")
+            yield shot
+            yield from _read_ahead(shots) if self.owns_frames else shots
+
+    def shots_before(self, number: int) -> Shots:
+        """Frames ``number - 1`` down to ``first``. Call it once ``shots`` has reached ``number``."""
+        shots = self._read_backwards(self.first, number)
+        return _read_ahead(shots) if self.owns_frames else shots
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return self._cursor or (shot.image for shot in self.shots())
+
+    def __next__(self) -> np.ndarray:
+        self._cursor = iter(self)
+        return next(self._cursor)
+
+    @property
+    def partly_read(self) -> bool:
+        return self._cursor is not None
+
+
+def _read_ahead(shots: Shots) -> Shots:
+    """Decode the next few frames on another thread while the caller works."""
+    with closing(shots), ThreadPoolExecutor(1, "gputrack-read") as thread:
+        pending = deque(thread.submit(next, shots, None) for _ in range(_READ_AHEAD))
+        while (shot := pending.popleft().result()) is not None:
+            pending.append(thread.submit(next, shots, None))
+            yield shot

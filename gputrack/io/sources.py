@@ -1,0 +1,149 @@
+"""Choosing the reader for whatever the user calls frames."""
+
+import math
+import numbers
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from gputrack.arrays import as_count
+from gputrack.frame import Channels
+from gputrack.io.footage import Footage, Shot, Shots
+from gputrack.io.images import IMAGE_SUFFIXES, TIFF_SUFFIXES, ImageFiles, Numbered, list_images, with_channels
+
+
+def read_frames(
+    path: str | os.PathLike[str] | int, first: int = 0, stop: int | None = None, *, channels: Channels = None
+) -> Footage:
+    """Lazy, upright grey or RGB frames of a video, an image folder, a TIFF stack or a camera.
+
+    Args:
+        path: A local file or folder, or a camera's number.
+        first: The number of the first frame to read, counting from 0.
+        stop: The number of the frame at which to stop, itself not read.
+        channels: One to three channel indices. A TIFF with several planes to a frame needs it.
+    """
+    first = as_count(first, "first")
+    stop = None if stop is None else as_count(stop, "stop", first + 1)
+    if isinstance(path, numbers.Integral):
+        footage: Footage = _Picked(Camera(as_count(path, "the camera's number")), channels)
+    elif isinstance(path, str | os.PathLike):
+        footage = _open(Path(path), channels)
+    else:
+        raise TypeError(f"path must be a file, a folder or a camera's number, got {type(path).__name__}")
+    footage.first, footage.stop = first, stop
+    return footage
+
+
+def _open(path: Path, channels: Channels) -> Footage:
+    if path.is_dir():
+        if not (images := list_images(path)):
+            raise ValueError(f"{path} holds no images; a folder of frames needs {', '.join(IMAGE_SUFFIXES)} files")
+        return ImageFiles(str(path), images, channels)
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file or folder {path}")
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        from gputrack.io.tiff import TiffStack
+
+        return TiffStack(path, channels)
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return ImageFiles(str(path), [path], channels)
+    from gputrack.io.video import Video
+
+    return _Picked(Video(path), channels)
+
+
+def as_footage(frames: Any, channels: Channels = None) -> tuple[Footage, Channels]:
+    """Any accepted ``frames``, and the channels that are still to be picked from each frame."""
+    if isinstance(frames, str | os.PathLike | numbers.Integral):
+        return read_frames(frames, channels=channels), None  # type: ignore[arg-type]
+    if isinstance(frames, Footage) and not frames.partly_read:
+        return frames, channels
+    if hasattr(frames, "shape") and len(frames.shape) < 3:
+        raise ValueError(f"frames must have shape (T, H, W) or (T, H, W, C), got {tuple(frames.shape)}")
+    if isinstance(frames, Sequence) or hasattr(frames, "shape"):
+        return _Indexed(frames), channels
+    try:
+        return _Iterated(frames), channels
+    except TypeError:
+        raise TypeError(f"frames must be an array, an iterable or a path, got {type(frames).__name__}") from None
+
+
+class _Picked(Footage):
+    """A source with some of its channels picked."""
+
+    def __init__(self, source: Footage, channels: Channels) -> None:
+        self._source, self._channels = source, channels
+        self.name, self.fps, self.stated_length = source.name, source.fps, source.stated_length
+
+    def _pick(self, shots: Shots) -> Shots:
+        return (shot._replace(image=with_channels(shot.image, self._channels)) for shot in shots)
+
+    def _read(self, first: int, stop: int | None) -> Shots:
+        return self._pick(self._source._read(first, stop))
+
+    def _read_backwards(self, first: int, stop: int) -> Shots:
+        return self._pick(self._source._read_backwards(first, stop))
+
+
+class _Indexed(Numbered):
+    owns_frames = False
+
+    def __init__(self, frames: Any) -> None:
+        self._frames, self.stated_length = frames, len(frames)
+
+    def _images(self, numbers: range) -> Iterator[Any]:
+        return (self._frames[number] for number in numbers)
+
+
+class _Iterated(Footage):
+    """Frames that come only once. Those skipped to reach a start are kept, for the way back."""
+
+    owns_frames = False
+
+    def __init__(self, frames: Iterable[Any]) -> None:
+        self._shots = (Shot(number, math.nan, image) for number, image in enumerate(frames))
+        self._skipped: list[Shot] = []
+
+    def _read(self, first: int, stop: int | None) -> Shots:
+        if self._skipped:
+            yield from self._skipped[first:stop]
+        else:
+            self._skipped = [deepcopy(shot) for shot in islice(self._shots, first)]
+            yield from self._shots
+
+    def _read_backwards(self, first: int, stop: int) -> Shots:
+        yield from reversed(self._skipped[first:stop])
+
+
+class Camera(Footage):
+    """A live camera. Times are those at which frames arrive."""
+
+    def __init__(self, index: int) -> None:
+        self._index, self.name = index, f"camera {index}"
+
+    def _read(self, first: int, stop: int | None) -> Shots:
+        capture = cv2.VideoCapture(self._index)
+        try:
+            if not capture.isOpened():
+                raise OSError(f"cannot open {self.name}; check that it is connected and not in use")
+            for number in islice(count(), stop):
+                arrived, image = capture.read()
+                if not arrived:
+                    raise OSError(f"{self.name} stopped after {number} frames")
+                now = time.monotonic()
+                if number == 0:
+                    origin = now
+                if number >= first:
+                    yield Shot(number, now - origin, cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+        finally:
+            capture.release()
+
+    def _read_backwards(self, first: int, stop: int) -> Shots:
+        raise ValueError(f"{self.name} cannot be tracked backwards; start on its first frame")

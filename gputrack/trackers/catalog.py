@@ -1,0 +1,21 @@
+"""Trackers by name."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gputrack.trackers.base import Tracker
+
+TRACKERS = {"dgacm": ("dgacm", "DGACM"), "box": ("box", "BoxTracker"), "mivt": ("mivt", "MIVT"), "ivt": ("mivt", "IVT")}
+
+
+def make_tracker(name: str, *, preset: str | None = None, **options: Any) -> "Tracker":
+    """The tracker that the command line calls ``name``. ``options`` go to its class."""
+    if name not in TRACKERS:
+        raise ValueError(f"tracker must be one of {', '.join(TRACKERS)}, got {name!r}")
+    if preset is not None:
+        if name != "dgacm":
+            raise ValueError(f"only the dgacm tracker has presets, got preset {preset!r} for {name}")
+        options["preset"] = preset
+    module, class_name = TRACKERS[name]
+    return getattr(importlib.import_module(f"gputrack.trackers.{module}"), class_name)(**options)
