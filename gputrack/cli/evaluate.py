@@ -98,7 +98,7 @@ def _check_outputs(csv: Path | None, plot: Path | None) -> None:
 def _print_table(title: str, clips: Sequence[Clip], results: dict[str, list[Result]], first_seed: int) -> None:
     has_masks = {clip.labels is not None for clip in clips}
     names = [*(MASK_SCORES if True in has_masks else ()), *(BOX_SCORES if False in has_masks else ()), "lost", "fps"]
-    table = Table(title=title, box=SIMPLE, caption="The fps of several rows is their median.")
+    table = Table(title=title, box=SIMPLE, caption="Summary rows give the median fps.")
     table.add_column("clip", overflow="fold")
     for name in ("frames", *names):
         table.add_column(name.replace("_", " "), justify="right", no_wrap=True)

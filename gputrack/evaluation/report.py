@@ -41,7 +41,7 @@ def new_figure(width: float = 6, height: float = 4.5) -> Any:
 
 def draw_success(axes: Any, curves: Mapping[str, np.ndarray]) -> None:
     """OTB's success plot, with each curve's AUC in the legend."""
-    for name, curve in sorted(curves.items(), key=lambda item: -item[1].mean()):
+    for name, curve in curves.items():
         axes.plot(SUCCESS_THRESHOLDS, curve, label=f"{name} [{curve.mean():.3f}]")
     axes.set(xlabel="Overlap threshold", ylabel="Share of frames above it", xlim=(0, 1), ylim=(0, 1.02))
     axes.grid(alpha=0.3)

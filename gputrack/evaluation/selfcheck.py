@@ -61,7 +61,8 @@ def operations() -> dict[str, Callable[[Backend], list[Any]]]:
 
     def level_set(device: Backend) -> list[Any]:
         evolve = partial(ops.evolve_level_set, phi, weight, 0.5, iterations=11, mu=0.2, timestep=0.5, device=device)
-        return [evolve(), evolve(narrow_band=True), evolve(iterations=40, tolerance=1e-6)]
+        # The band's width differs by device, so only values near the contour are comparable.
+        return [evolve(), evolve(narrow_band=True).clip(-1, 1), evolve(iterations=40, tolerance=1e-6)]
 
     def svd(device: Backend) -> list[Any]:
         model = ops.IncrementalSVD(5, 0.95, device=device).partial_fit(rows[:9]).partial_fit(rows[9:14])
