@@ -4,6 +4,7 @@
 * The **stance** is: map pixels per target size in x and in y; the patch's width and height in target sizes; its angle;
   and five priors, the merit lost per squared unit of each part of a pose. The stance is centred on the maps.
 * The **grid** has the rows u, v and window: points in -0.5..0.5 of the patch, and weights whose squares sum to 1.
+  The number of points is a multiple of 16.
 * The **cues** have a row each: first channel, end channel, 1 if centred, a floor under the squared norm, and a gain.
 """
 

@@ -8,8 +8,9 @@ import math
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
-from gputrack.backends.cpu.lanes import POINTS, blend_points, load, store, zeros
+from gputrack.backends.cpu.simd import LANES, load, splat, store, to_floats, to_ints
 from gputrack.backends.cpu.subspace import _add_products, _dot
+from gputrack.backends.cpu.taps import blend_points, load_cell, store_cell
 from gputrack.backends.layouts import CUE_CHANNELS, PATCH_SIDE
 
 _MOST_UNROLLED_CHANNELS = 4
@@ -21,16 +22,15 @@ _GROUP = 6
 def _locate(affine: tuple, grid: np.ndarray, shape: tuple, corners: np.ndarray, fractions: np.ndarray) -> None:
     a, b, c, d, e, f = affine
     height, width, channels = shape
-    right, bottom, last_column, last_row = f32(width - 1), f32(height - 1), f32(width - 2), f32(height - 2)
-    row_step, column_step = np.int32(width * channels), np.int32(channels)
-    us, vs, across, down = grid[0], grid[1], fractions[0], fractions[1]
-    for k in range(corners.size):
+    size = corners.size
+    for k in range(0, size, LANES):
+        u, v = load(grid, k), load(grid, size + k)
         # In this order of arguments, NaN becomes 0.
-        x = min(max(f32(0), a * us[k] + b * vs[k] + c), right)
-        y = min(max(f32(0), d * us[k] + e * vs[k] + f), bottom)
-        column, row = np.int32(min(x, last_column)), np.int32(min(y, last_row))
-        across[k], down[k] = x - f32(column), y - f32(row)
-        corners[k] = row * row_step + column * column_step
+        x, y = min(max(a * u + b * v + c, 0), width - 1), min(max(d * u + e * v + f, 0), height - 1)
+        column, row = min(to_ints(x), width - 2), min(to_ints(y), height - 2)
+        store(fractions, k, x - to_floats(column))
+        store(fractions, size + k, y - to_floats(row))
+        store(corners, k, (row * width + column) * channels)
 
 
 @inline
@@ -41,20 +41,20 @@ def _six(affines: np.ndarray, n: int) -> tuple:
 @kernel
 def _pixel_grid(height: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A patch's points, padded to whole vectors, and room for their corners and fractions."""
-    size = -(-height * width // POINTS) * POINTS
+    size = -(-height * width // LANES) * LANES
     grid = np.zeros((2, size), f32)
     for y in range(height):
         for x in range(width):
             grid[0, y * width + x], grid[1, y * width + x] = x, y
-    return grid, np.empty(size, np.uint32), np.empty((2, size), f32)
+    return grid, np.empty(size, np.int32), np.empty((2, size), f32)
 
 
 @inline
 def _blend(image: np.ndarray, channels: tuple, corners: np.ndarray, fractions: np.ndarray, out: np.ndarray) -> None:
     """Fill the start of each ``out[channel]``."""
     size, row, plane = corners.size, image.shape[1] * len(channels), out.shape[1]
-    for k in range(0, size, POINTS):
-        across, down = load(fractions, k, POINTS), load(fractions, size + k, POINTS)
+    for k in range(0, size, LANES):
+        across, down = load(fractions, k), load(fractions, size + k)
         values = blend_points(image, row, corners, k, across, down, channels)
         for channel in range(len(channels)):
             store(out, channel * plane + k, values[channel])
@@ -83,7 +83,7 @@ def _warp_many(image: np.ndarray, affines: np.ndarray, patches: np.ndarray) -> N
         for k in range(height * width):
             x, y = fractions[0, k], fractions[1, k]
             for channel in range(channels):
-                at = corners[k] + channel
+                at = np.int64(corners[k]) + channel
                 top = (f32(1) - x) * pixels[at] + x * pixels[at + channels]
                 bottom = (f32(1) - x) * pixels[at + row] + x * pixels[at + row + channels]
                 flat[n, k, channel] = top + y * (bottom - top)
@@ -138,19 +138,22 @@ def _pose_affine(poses: np.ndarray, n: int, stance: np.ndarray, shape: tuple) ->
 
 @loop
 def _tap_weights(fractions: np.ndarray, window: np.ndarray, taps: np.ndarray) -> None:
-    across, down, a, b, c, d = fractions[0], fractions[1], taps[0], taps[1], taps[2], taps[3]
-    for k in range(window.size):
-        lower = window[k] * down[k]
-        upper, x = window[k] - lower, across[k]
-        a[k], b[k], c[k], d[k] = upper - upper * x, upper * x, lower - lower * x, lower * x
+    size = window.size
+    for k in range(0, size, LANES):
+        across, lower = load(fractions, k), load(window, k) * load(fractions, size + k)
+        upper = load(window, k) - lower
+        store(taps, k, upper - upper * across)
+        store(taps, size + k, upper * across)
+        store(taps, 2 * size + k, lower - lower * across)
+        store(taps, 3 * size + k, lower * across)
 
 
 @inline
 def _windowed(maps: np.ndarray, corners: np.ndarray, taps: np.ndarray, k: int) -> object:
     top = corners[k]
     bottom = top + maps.shape[1] * CUE_CHANNELS
-    upper = taps[0, k] * load(maps, top, CUE_CHANNELS) + taps[1, k] * load(maps, top + CUE_CHANNELS, CUE_CHANNELS)
-    left, right = load(maps, bottom, CUE_CHANNELS), load(maps, bottom + CUE_CHANNELS, CUE_CHANNELS)
+    upper = taps[0, k] * load_cell(maps, top) + taps[1, k] * load_cell(maps, top + CUE_CHANNELS)
+    left, right = load_cell(maps, bottom), load_cell(maps, bottom + CUE_CHANNELS)
     return upper + taps[2, k] * left + taps[3, k] * right
 
 
@@ -169,7 +172,7 @@ def _standardise(cues: np.ndarray, moments: np.ndarray) -> None:
 
 @kernel
 def _scratch(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    corners, moments = np.empty(size, np.uint32), np.empty((3, CUE_CHANNELS), f32)
+    corners, moments = np.empty(size, np.int32), np.empty((3, CUE_CHANNELS), f32)
     return corners, np.empty((2, size), f32), np.empty((4, size), f32), moments
 
 
@@ -183,19 +186,19 @@ def describe(
     for n in range(len(poses)):
         _locate(_pose_affine(poses, n, stance, maps.shape), grid, maps.shape, corners, fractions)
         _tap_weights(fractions, window, taps)
-        total = squares = zeros(CUE_CHANNELS)
+        total = squares = splat(f32(0))
         start = n * rows.shape[1]
         for k in range(window.size):
             value = _windowed(maps, corners, taps, k)
             total, squares = total + window[k] * value, squares + value * value
-            store(rows, start + k * CUE_CHANNELS, value)
-        store(moments, 0, total)
-        store(moments, CUE_CHANNELS, squares)
+            store_cell(rows, start + k * CUE_CHANNELS, value)
+        store_cell(moments, 0, total)
+        store_cell(moments, CUE_CHANNELS, squares)
         _standardise(cues, moments)
-        mean, gain = load(moments, 0, CUE_CHANNELS), load(moments, CUE_CHANNELS, CUE_CHANNELS)
+        mean, gain = load_cell(moments, 0), load_cell(moments, CUE_CHANNELS)
         for k in range(window.size):
             at = start + k * CUE_CHANNELS
-            store(rows, at, gain * (load(rows, at, CUE_CHANNELS) - window[k] * mean))
+            store_cell(rows, at, gain * (load_cell(rows, at) - window[k] * mean))
 
 
 @kernel
@@ -211,14 +214,14 @@ def respond(
     for n in range(len(poses)):
         _locate(_pose_affine(poses, n, stance, maps.shape), grid, maps.shape, corners, fractions)
         _tap_weights(fractions, window, taps)
-        total = squares = product = zeros(CUE_CHANNELS)
+        total = squares = product = splat(f32(0))
         for k in range(window.size):
             value = _windowed(maps, corners, taps, k)
             total, squares = total + window[k] * value, squares + value * value
-            product = product + value * load(weights, k * CUE_CHANNELS, CUE_CHANNELS)
-        store(moments, 0, total)
-        store(moments, CUE_CHANNELS, squares)
-        store(moments, 2 * CUE_CHANNELS, product)
+            product = product + value * load_cell(weights, k * CUE_CHANNELS)
+        store_cell(moments, 0, total)
+        store_cell(moments, CUE_CHANNELS, squares)
+        store_cell(moments, 2 * CUE_CHANNELS, product)
         _standardise(cues, moments)
         merit = f32(0)
         for channel in range(CUE_CHANNELS):

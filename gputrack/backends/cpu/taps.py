@@ -1,60 +1,23 @@
-"""Explicit float32 vectors for Numba, for the scattered reads that LLVM will not vectorise by itself.
-
-Arrays are contiguous, positions count their elements, and nothing checks bounds.
-"""
+"""Reads of interleaved images as ``simd`` vectors, in the fewest loads. Nothing checks bounds."""
 
 import math
-import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic
 
-POINTS = 8
-"""How many points ``blend_points`` samples at once."""
+from gputrack.backends.cpu.simd import FLOATS, LANES
+from gputrack.backends.layouts import CUE_CHANNELS
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_CELL = ir.VectorType(_FLOAT, CUE_CHANNELS)
 _FUSE = ("contract",)
-
-
-class Lanes(types.Type):
-    """A vector with ``+``, ``-`` and ``*``; a float32 on the left applies to every lane."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        super().__init__(f"Lanes({count})")
-
-
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_FLOAT, lanes.count))
 
 
 def _pick(builder: Any, vector: Any, lanes: Any, second: Any = None) -> Any:
     picked = ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes))
     return builder.shuffle_vector(vector, vector if second is None else second, picked)
-
-
-def _arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
-    @type_callable(symbol)
-    def result_type(_: Any) -> Any:
-        return lambda a, b: b if isinstance(b, Lanes) and a in (b, types.float32) else None
-
-    @lower_builtin(symbol, Lanes, Lanes)
-    @lower_builtin(symbol, types.float32, Lanes)
-    def lower(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        a, b = values
-        if a.type != b.type:
-            a = _pick(builder, builder.insert_element(b.type(None), a, _INT(0)), [0] * b.type.count)
-        return getattr(builder, instruction)(a, b, flags=_FUSE)
-
-
-_arithmetic(operator.add, "fadd")
-_arithmetic(operator.sub, "fsub")
-_arithmetic(operator.mul, "fmul")
 
 
 def _address(builder: Any, data: Any, position: Any, kind: Any) -> Any:
@@ -65,27 +28,24 @@ def _data(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     return context.make_array(array_type)(context, builder, array).data
 
 
-@intrinsic(prefer_literal=True)
-def zeros(_: Any, count: Any) -> Any:
-    return Lanes(count.literal_value)(count), lambda *_: ir.VectorType(_FLOAT, count.literal_value)(None)
+@intrinsic
+def load_cell(_: Any, array: Any, position: Any) -> Any:
+    """A cue map's channels at one cell. The lanes past them are zero."""
 
-
-@intrinsic(prefer_literal=True)
-def load(_: Any, array: Any, position: Any, count: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        data, kind = _data(context, builder, array, values[0]), ir.VectorType(_FLOAT, count.literal_value)
-        return builder.load(_address(builder, data, values[1], kind), align=4)
+        cell = builder.load(_address(builder, _data(context, builder, array, values[0]), values[1], _CELL), align=4)
+        return _pick(builder, cell, range(LANES), _CELL(None))
 
-    return Lanes(count.literal_value)(array, types.intp, count), lower
+    return FLOATS(array, types.intp), lower
 
 
 @intrinsic
-def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+def store_cell(_: Any, array: Any, position: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
-        data = _data(context, builder, array, values[0])
-        builder.store(values[2], _address(builder, data, values[1], values[2].type), align=4)
+        address = _address(builder, _data(context, builder, array, values[0]), values[1], _CELL)
+        builder.store(_pick(builder, values[2], range(CUE_CHANNELS)), address, align=4)
 
-    return types.none(array, types.intp, lanes), lower
+    return types.none(array, types.intp, FLOATS), lower
 
 
 def _read_runs(builder: Any, starts: list[Any], length: int, pixel: Any) -> list[Any]:
@@ -102,19 +62,19 @@ def _read_runs(builder: Any, starts: list[Any], length: int, pixel: Any) -> list
                 words = [_pick(builder, a, range(2 * a.type.count), b) for a, b in pairs]
             values = words[0]
         else:
-            values = ir.VectorType(word, POINTS)(None)
+            values = ir.VectorType(word, LANES)(None)
             for lane, loaded in enumerate(words):
                 values = builder.insert_element(values, loaded, _INT(lane))
-            values = builder.bitcast(values, ir.VectorType(element, POINTS * per_load))
-        columns += [_pick(builder, values, range(k, POINTS * per_load, per_load)) for k in range(per_load)]
-    return columns if element == _FLOAT else [builder.uitofp(c, ir.VectorType(_FLOAT, POINTS)) for c in columns]
+            values = builder.bitcast(values, ir.VectorType(element, LANES * per_load))
+        columns += [_pick(builder, values, range(k, LANES * per_load, per_load)) for k in range(per_load)]
+    return columns if element == _FLOAT else [builder.uitofp(c, ir.VectorType(_FLOAT, LANES)) for c in columns]
 
 
 @intrinsic
 def blend_points(_: Any, image: Any, row: Any, corners: Any, first: Any, across: Any, down: Any, channels: Any) -> Any:
     """Bilinear samples of an interleaved image with rows of ``row`` values, as one vector for each channel.
 
-    ``corners[first:]`` are the uint32 positions of the points' top left pixels. ``channels`` is any tuple with an item
+    ``corners[first:]`` are the int32 positions of the points' top left pixels. ``channels`` is any tuple with an item
     for each channel, which makes their number a constant.
     """
     result = types.UniTuple(across, len(channels))
@@ -125,7 +85,7 @@ def blend_points(_: Any, image: Any, row: Any, corners: Any, first: Any, across:
 
         pixels, count = _data(context, builder, image, values[0]), len(channels)
         positions = builder.gep(_data(context, builder, corners, values[2]), [values[3]])
-        at = [builder.zext(builder.load(builder.gep(positions, [_INT(k)])), ir.IntType(64)) for k in range(POINTS)]
+        at = [builder.zext(builder.load(builder.gep(positions, [_INT(k)])), ir.IntType(64)) for k in range(LANES)]
         top, bottom = (
             _read_runs(builder, [builder.gep(line, [position]) for position in at], 2 * count, image.dtype)
             for line in (pixels, builder.gep(pixels, [values[1]]))

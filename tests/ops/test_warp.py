@@ -1,0 +1,109 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from gputrack.ops.warp import warp_patches
+from tests.oracles import warp as oracle
+from tests.oracles.subspace import reconstruction_error
+
+CUES = ((0, 9, 1, 1e-4, 0.8), (9, 10, 1, 1e-2, 0.3), (10, 12, 0, 0.5, 0.5))
+
+
+def random_affines(rng, count):
+    """Some patches lie inside a 37x29 image, some across its border and some outside."""
+    return rng.normal(size=(count, 2, 3)) * (0.6, 0.6, 15) + (0, 0, 15)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape"),
+    [
+        (np.uint8, (29, 37)),
+        (np.uint8, (29, 37, 3)),
+        (np.uint16, (29, 37, 4)),
+        (np.float64, (29, 37, 2)),
+        (np.int32, (29, 37, 11)),
+        (np.uint8, (1, 37, 1)),
+        (np.uint8, (1, 1)),
+    ],
+)
+@pytest.mark.parametrize("size", [(32, 32), (7, 5), (1, 1)])
+def test_matches_the_equation(device, rng, dtype, shape, size):
+    image, affines = rng.uniform(0, 255, shape).astype(dtype), random_affines(rng, 9)
+    patches = warp_patches(image, affines, size, device=device)
+    assert patches.dtype == np.float32
+    np.testing.assert_allclose(patches, oracle.warp_patches(image, affines, size), atol=5e-3)
+
+
+def test_matches_opencv(device, rng):
+    image, affines = cv2.blur(rng.uniform(0, 255, (29, 37)).astype(np.float32), (5, 5)), random_affines(rng, 6)
+    options = {"flags": cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
+    expected = [cv2.warpAffine(image, affine, (20, 12), **options) for affine in affines]
+    # OpenCV 4 rounds positions to 1/32 pixel.
+    np.testing.assert_allclose(warp_patches(image, affines, (12, 20), device=device), expected, atol=1.5)
+
+
+def test_huge_affines_stay_inside_the_image(device, rng):
+    image = rng.uniform(1, 2, (6, 7)).astype(np.float32)
+    patches = warp_patches(image, [[[3e38, -3e38, 0], [1e20, 0, -1e30]]], device=device)
+    assert 1 <= patches.min() <= patches.max() <= 2
+
+
+def test_takes_no_affines_views_and_pil_images(device, rng):
+    image, affines = rng.integers(0, 256, (29, 37), np.uint8), random_affines(rng, 2)
+    assert warp_patches(image, np.empty((0, 2, 3)), device=device).shape == (0, 32, 32)
+    expected = warp_patches(image, affines, device=device)
+    for same in (Image.fromarray(image), np.asfortranarray(image)):
+        np.testing.assert_array_equal(warp_patches(same, affines, device=device), expected)
+
+
+@pytest.mark.parametrize(
+    ("image", "affines", "size", "message"),
+    [
+        (np.zeros(5), np.zeros((1, 2, 3)), (4, 4), "image must"),
+        (np.zeros((0, 5)), np.zeros((1, 2, 3)), (4, 4), "image must"),
+        (np.zeros((5, 5)), np.zeros((2, 3)), (4, 4), "affines must"),
+        (np.zeros((5, 5)), np.full((1, 2, 3), np.nan), (4, 4), "affines holds NaN"),
+        (np.zeros((5, 5)), np.zeros((1, 2, 3)), (4, 0), "size must"),
+        (np.zeros((5, 5)), np.zeros((1, 2, 3)), 4, "size must"),
+        (np.zeros((5, 5)), np.zeros((999, 2, 3)), (8000, 8000), "several calls"),
+    ],
+)
+def test_bad_input_is_refused(image, affines, size, message):
+    with pytest.raises(ValueError, match=message):
+        warp_patches(image, affines, size, device="cpu")
+
+
+@pytest.mark.parametrize(("cues", "count", "rank"), [(1, 1, 16), (2, 13, 16), (3, 7, 5)])
+def test_fused_errors_are_the_residuals_of_the_patches(device, rng, cues, count, rank):
+    maps, affines = rng.random((29, 37, cues)), random_affines(rng, count)
+    patches = oracle.warp_patches(maps, affines, (32, 32)).reshape(count, -1, cues)
+    models = rng.random((cues, 1 + rank, 1024))
+    models[:, 1] = patches[-1].T - 0.9 * models[:, 0]
+    models[:, 1:] = np.linalg.qr(models[:, 1:].mT)[0].mT
+    errors = device.empty((cues, count))
+    device.warp.patch_errors(device.upload(maps), device.upload(affines.reshape(-1, 6)), device.upload(models), errors)
+    expected = [reconstruction_error(patches[..., cue], model[0], model[1:]) for cue, model in enumerate(models)]
+    np.testing.assert_allclose(device.download(errors), expected, atol=2e-3)
+
+
+def test_descriptions_and_merits_match_the_equations(device, rng):
+    maps, poses = rng.random((23, 31, 12)), rng.normal(0, 0.4, (7, 6))
+    stance, grid = np.array([9, 7, 1.5, 2, 40.7, *rng.random(5)]), rng.random((3, 48)) - [[0.5], [0.5], [0]]
+    grid[2] /= np.linalg.norm(grid[2])
+    expected = oracle.describe(maps, stance, grid, CUES, poses)
+    patches, buffer = [device.upload(values) for values in (maps, stance, grid, CUES)], device.upload(poses)
+    rows, weights = device.empty(expected.shape), rng.normal(size=7) @ expected
+    device.warp.describe(*patches, buffer, rows)
+    device.warp.respond(*patches, device.upload(weights), buffer)
+    np.testing.assert_allclose(device.download(rows), expected, atol=5e-5)
+    merits = expected @ weights - poses[:, :5] ** 2 @ stance[5:]
+    np.testing.assert_allclose(device.download(buffer), np.c_[poses[:, :5], merits], atol=2e-4)
+
+
+def test_children_come_from_the_best_poses_with_ties_in_order(device, rng):
+    poses, steps = np.c_[rng.random((300, 5)), rng.integers(0, 100, 300)], rng.random((20, 5))
+    children = device.zeros((20, 6))
+    device.warp.breed(device.upload(poses), 7, device.upload(steps), children)
+    parents = np.argsort(-poses[:, 5], kind="stable")[np.arange(20) % 7]
+    np.testing.assert_allclose(device.download(children)[:, :5], poses[parents, :5] + steps, atol=1e-6)
