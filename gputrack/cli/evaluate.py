@@ -99,9 +99,9 @@ def _print_table(title: str, clips: Sequence[Clip], results: dict[str, list[Resu
     has_masks = {clip.labels is not None for clip in clips}
     names = [*(MASK_SCORES if True in has_masks else ()), *(BOX_SCORES if False in has_masks else ()), "lost", "fps"]
     table = Table(title=title, box=SIMPLE, caption="Summary rows give the median fps.")
-    table.add_column("clip", overflow="fold")
+    table.add_column("clip")
     for name in ("frames", *names):
-        table.add_column(name.replace("_", " "), justify="right", no_wrap=True)
+        table.add_column(name.replace("_", " "), justify="right")
 
     def add(label: str, frames: int, runs: Sequence[Result]) -> None:
         scores = summarise([run.scores for run in runs])
@@ -115,4 +115,4 @@ def _print_table(title: str, clips: Sequence[Clip], results: dict[str, list[Resu
     for seed, runs in enumerate(by_seed if len(by_seed) > 1 else [], first_seed):
         add(f"seed {seed}", total, runs)
     add("mean", total, [run for runs in by_seed for run in runs])
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    Console(width=1000, markup=False, emoji=False, highlight=False).print(table)  # never cut a name or a number
