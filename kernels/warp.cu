@@ -101,7 +101,7 @@ __device__ inline Standard standardise(const float* cues, float total, float squ
 
 __device__ inline float windowed(const float* __restrict__ maps, const float* __restrict__ grid, Affine affine, int k,
                                  int points, int height, int width) {
-    const Tap tap = locate(affine, grid[k], grid[points + k], height, width, CUE_CHANNELS);
+    const Tap tap = locate(affine, grid[k], grid[points + k], height - 1, width, CUE_CHANNELS);
     return grid[2 * points + k] * blend(maps, tap, threadIdx.x % CUE_CHANNELS);
 }
 

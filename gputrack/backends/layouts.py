@@ -1,5 +1,6 @@
 """Sizes and tables that the ``warp`` and ``cues`` kernels of both devices share with their callers.
 
+* The **maps** are ``(h, w, CUE_CHANNELS)``. Poses never sample their last row, so that vector loads may run into it.
 * A **pose** is a row ``x, y, log scale, angle, log aspect, merit``: a change to the stance, x and y in target sizes.
 * The **stance** is: map pixels per target size in x and in y; the patch's width and height in target sizes; its angle;
   and five priors, the merit lost per squared unit of each part of a pose. The stance is centred on the maps.

@@ -29,7 +29,7 @@ def describe(maps, stance, grid, cues, poses):
             :2
         ]
         points = (offsets.T + np.array([x, y])) * stance[:2] + (np.array(maps.shape[1::-1]) - 1) / 2
-        patch, parts = bilinear(maps, *points.T), []
+        patch, parts = bilinear(maps[:-1], *points.T), []
         for first, last, centred, floor, gain in cues:
             values = patch[:, first:last]
             values = window * (values - centred * np.average(values.mean(1), weights=grid[2] ** 2))

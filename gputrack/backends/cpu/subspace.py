@@ -15,11 +15,11 @@ _SPAN = 512
 def _add_products(a: np.ndarray, b: np.ndarray, first: int, last: int, lower: bool, sums: np.ndarray) -> None:
     """Add ``a @ b.T`` over some columns, in the type of ``sums``, whose shape is padded to blocks of 3 by 4."""
     real, end_a, end_b = sums.dtype.type, len(a) - 1, len(b) - 1
-    for i in range(0, len(a), 3):
-        a0, a1, a2 = a[i, first:last], a[min(i + 1, end_a), first:last], a[min(i + 2, end_a), first:last]
-        for j in range(0, min(i + 3, len(b)) if lower else len(b), 4):
-            b0, b1 = b[j, first:last], b[min(j + 1, end_b), first:last]
-            b2, b3 = b[min(j + 2, end_b), first:last], b[min(j + 3, end_b), first:last]
+    for j in range(0, len(b), 4):
+        b0, b1 = b[j, first:last], b[min(j + 1, end_b), first:last]
+        b2, b3 = b[min(j + 2, end_b), first:last], b[min(j + 3, end_b), first:last]
+        for i in range(j - j % 3 if lower else 0, len(a), 3):
+            a0, a1, a2 = a[i, first:last], a[min(i + 1, end_a), first:last], a[min(i + 2, end_a), first:last]
             p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = r0 = r1 = r2 = r3 = real(0)
             for k in range(a0.size):
                 p, q, r, w, x, y, z = real(a0[k]), real(a1[k]), real(a2[k]), b0[k], b1[k], b2[k], b3[k]
@@ -42,8 +42,8 @@ def _add_four(sums: np.ndarray, i: int, j: int, w: float, x: float, y: float, z:
 def products(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """``out = a @ b.T``. If ``b`` is ``a``, only the lower triangle of the result is right."""
     sums = np.zeros((len(a) + 2, len(b) + 3), f32 if len(out) == 1 else np.float64)
-    for first in range(0, a.shape[1], 8 * _SPAN):
-        _add_products(a, b, first, first + 8 * _SPAN, a is b, sums)
+    for first in range(0, a.shape[1], 2 * _SPAN):
+        _add_products(a, b, first, first + 2 * _SPAN, a is b, sums)
     out[0] = sums = sums[:-2, :-3]
     if len(out) == 2:
         out[1] = sums - out[0]
@@ -59,9 +59,7 @@ def _combine(weights: np.ndarray, rows: np.ndarray, count: int, out: np.ndarray)
         for j in range(0, len(rows), 6):
             _add_six_rows(weights, rows, j, end, first, last, count, sums)
         for i in range(count):
-            target, source = out[i, first:last], sums[i]
-            for k in range(target.size):
-                target[k] = source[k]
+            _copy(sums[i, : min(_SPAN, rows.shape[1] - first)], out[i, first:last])
 
 
 @inline
@@ -101,6 +99,13 @@ def residuals(rows: np.ndarray, model: np.ndarray, coefficients: np.ndarray, err
             for k in range(rest.size):
                 rest[k] -= along * vector[k]
         errors[i] = _dot(rest, rest)
+
+
+@inline
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Numba's own slice assignment is slow to compile and to run."""
+    for k in range(source.size):
+        target[k] = source[k]
 
 
 @inline

@@ -9,8 +9,8 @@ import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
 from gputrack.backends.cpu.simd import LANES, load, splat, store, to_floats, to_ints
-from gputrack.backends.cpu.subspace import _add_products, _dot
-from gputrack.backends.cpu.taps import blend_points, load_cell, store_cell
+from gputrack.backends.cpu.subspace import _add_products, _copy, _dot
+from gputrack.backends.cpu.taps import blend_points
 from gputrack.backends.layouts import CUE_CHANNELS, PATCH_SIDE
 
 _MOST_UNROLLED_CHANNELS = 4
@@ -127,18 +127,23 @@ def patch_errors(maps: np.ndarray, affines: np.ndarray, models: np.ndarray, erro
     _patch_errors(maps, (0,) * maps.shape[2], affines, models, errors)
 
 
-@inline
-def _pose_affine(poses: np.ndarray, n: int, stance: np.ndarray, shape: tuple) -> tuple:
-    scale, angle, aspect = poses[n, 2], poses[n, 3] + stance[4], poses[n, 4]
-    width, height = stance[2] * math.exp(scale + aspect), stance[3] * math.exp(scale - aspect)
-    cos, sin, unit_x, unit_y = math.cos(angle), math.sin(angle), stance[0], stance[1]
-    x, y = f32(0.5) * f32(shape[1] - 1) + unit_x * poses[n, 0], f32(0.5) * f32(shape[0] - 1) + unit_y * poses[n, 1]
-    return unit_x * cos * width, -unit_x * sin * height, x, unit_y * sin * width, unit_y * cos * height, y
-
-
 @loop
-def _tap_weights(fractions: np.ndarray, window: np.ndarray, taps: np.ndarray) -> None:
-    size = window.size
+def _aim(
+    maps: np.ndarray,
+    stance: np.ndarray,
+    grid: np.ndarray,
+    pose: np.ndarray,
+    corners: np.ndarray,
+    fractions: np.ndarray,
+    taps: np.ndarray,
+) -> None:
+    """Find the corner of each of a pose's points, and the weights of its four cells times the window."""
+    (rows, columns, channels), angle, window, size = maps.shape, pose[3] + stance[4], grid[2], corners.size
+    width, height = stance[2] * math.exp(pose[2] + pose[4]), stance[3] * math.exp(pose[2] - pose[4])
+    cos, sin, unit_x, unit_y = math.cos(angle), math.sin(angle), stance[0], stance[1]
+    x, y = f32(0.5) * f32(columns - 1) + unit_x * pose[0], f32(0.5) * f32(rows - 1) + unit_y * pose[1]
+    affine = unit_x * cos * width, -unit_x * sin * height, x, unit_y * sin * width, unit_y * cos * height, y
+    _locate(affine, grid, (rows - 1, columns, channels), corners, fractions)
     for k in range(0, size, LANES):
         across, lower = load(fractions, k), load(window, k) * load(fractions, size + k)
         upper = load(window, k) - lower
@@ -150,10 +155,11 @@ def _tap_weights(fractions: np.ndarray, window: np.ndarray, taps: np.ndarray) ->
 
 @inline
 def _windowed(maps: np.ndarray, corners: np.ndarray, taps: np.ndarray, k: int) -> object:
+    """A cell's channels fill the first lanes. The other lanes run on into the next cell, and are never used."""
     top = corners[k]
     bottom = top + maps.shape[1] * CUE_CHANNELS
-    upper = taps[0, k] * load_cell(maps, top) + taps[1, k] * load_cell(maps, top + CUE_CHANNELS)
-    left, right = load_cell(maps, bottom), load_cell(maps, bottom + CUE_CHANNELS)
+    upper = taps[0, k] * load(maps, top) + taps[1, k] * load(maps, top + CUE_CHANNELS)
+    left, right = load(maps, bottom), load(maps, bottom + CUE_CHANNELS)
     return upper + taps[2, k] * left + taps[3, k] * right
 
 
@@ -172,7 +178,7 @@ def _standardise(cues: np.ndarray, moments: np.ndarray) -> None:
 
 @kernel
 def _scratch(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    corners, moments = np.empty(size, np.int32), np.empty((3, CUE_CHANNELS), f32)
+    corners, moments = np.empty(size, np.int32), np.empty((3, LANES), f32)
     return corners, np.empty((2, size), f32), np.empty((4, size), f32), moments
 
 
@@ -181,24 +187,22 @@ def describe(
     maps: np.ndarray, stance: np.ndarray, grid: np.ndarray, cues: np.ndarray, poses: np.ndarray, rows: np.ndarray
 ) -> None:
     """The windowed patch at each pose, with every cue centred and scaled. ``layouts`` explains the arguments."""
-    window = grid[2]
+    window, patch = grid[2], np.empty(grid.shape[1] * LANES, f32)
     corners, fractions, taps, moments = _scratch(window.size)
     for n in range(len(poses)):
-        _locate(_pose_affine(poses, n, stance, maps.shape), grid, maps.shape, corners, fractions)
-        _tap_weights(fractions, window, taps)
+        _aim(maps, stance, grid, poses[n], corners, fractions, taps)
         total = squares = splat(f32(0))
-        start = n * rows.shape[1]
         for k in range(window.size):
             value = _windowed(maps, corners, taps, k)
             total, squares = total + window[k] * value, squares + value * value
-            store_cell(rows, start + k * CUE_CHANNELS, value)
-        store_cell(moments, 0, total)
-        store_cell(moments, CUE_CHANNELS, squares)
+            store(patch, k * LANES, value)
+        store(moments, 0, total)
+        store(moments, LANES, squares)
         _standardise(cues, moments)
-        mean, gain = load_cell(moments, 0), load_cell(moments, CUE_CHANNELS)
+        mean, gain = load(moments, 0), load(moments, LANES)
         for k in range(window.size):
-            at = start + k * CUE_CHANNELS
-            store_cell(rows, at, gain * (load_cell(rows, at) - window[k] * mean))
+            store(patch, k * CUE_CHANNELS, gain * (load(patch, k * LANES) - window[k] * mean))
+        _copy(patch[: rows.shape[1]], rows[n])
 
 
 @kernel
@@ -209,19 +213,19 @@ def respond(
 
     Such a sum is orthogonal to the window in each centred cue, so the patch's means drop out of the product.
     """
-    window = grid[2]
+    window, padded = grid[2], np.zeros(weights.size + LANES, f32)
+    _copy(weights, padded)
     corners, fractions, taps, moments = _scratch(window.size)
     for n in range(len(poses)):
-        _locate(_pose_affine(poses, n, stance, maps.shape), grid, maps.shape, corners, fractions)
-        _tap_weights(fractions, window, taps)
+        _aim(maps, stance, grid, poses[n], corners, fractions, taps)
         total = squares = product = splat(f32(0))
         for k in range(window.size):
             value = _windowed(maps, corners, taps, k)
             total, squares = total + window[k] * value, squares + value * value
-            product = product + value * load_cell(weights, k * CUE_CHANNELS)
-        store_cell(moments, 0, total)
-        store_cell(moments, CUE_CHANNELS, squares)
-        store_cell(moments, 2 * CUE_CHANNELS, product)
+            product = product + value * load(padded, k * CUE_CHANNELS)
+        store(moments, 0, total)
+        store(moments, LANES, squares)
+        store(moments, 2 * LANES, product)
         _standardise(cues, moments)
         merit = f32(0)
         for channel in range(CUE_CHANNELS):
