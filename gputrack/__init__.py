@@ -2,16 +2,24 @@
 
 from gputrack import ops
 from gputrack.estimate import Estimate
-from gputrack.track import Track
+from gputrack.io import read_frames, read_mask
+from gputrack.track import Track, Tracks
 from gputrack.trackers.dgacm import DGACM
+from gputrack.trackers.multi import MultiTracker
+from gputrack.trackers.opencv import OpenCVTracker
 from gputrack.trackers.paper_options import PaperOptions
 from gputrack.trackers.segmentation import segment
 
 __all__ = [
     "DGACM",
     "Estimate",
+    "MultiTracker",
+    "OpenCVTracker",
     "PaperOptions",
     "Track",
+    "Tracks",
     "ops",
+    "read_frames",
+    "read_mask",
     "segment",
 ]

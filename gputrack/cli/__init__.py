@@ -1,23 +1,32 @@
 """The ``gputrack`` command."""
 
+import logging
 import sys
 import warnings
 from collections.abc import Sequence
 
 import typer
 
+from gputrack.cli import batch, demo, evaluate, info, track
 from gputrack.cli.console import USER_ERRORS, console, describe
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-@app.callback()
-def _gputrack() -> None:
-    """Follow objects through video, on CUDA or the CPU."""
+app = typer.Typer(
+    help="Follow objects through video, on CUDA or the CPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+app.command()(track.track)
+app.command()(track.frame)
+app.command()(batch.batch)
+app.command("eval")(evaluate.evaluate)
+app.command()(info.info)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. A user's mistake gets one line and no traceback."""
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs the damage that our errors name
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: console.print(f"warning: {message}")
         try:

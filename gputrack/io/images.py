@@ -16,7 +16,7 @@ from gputrack.frame import MAX_FRAME_PIXELS, Channels, as_pixels, check_frame_si
 from gputrack.io.footage import Footage, Shot, Shots
 
 if TYPE_CHECKING:
-    from PIL import Image
+    from PIL.ImageFile import ImageFile
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".lsm", ".stk")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".jp2", ".pgm", ".ppm", ".pnm", *TIFF_SUFFIXES)
@@ -33,7 +33,7 @@ def list_images(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator["Image.Image"]:
+def open_image(path: Path) -> Iterator["ImageFile"]:
     """An image whose size is checked before its pixels are read. Errors name the file."""
     from PIL import Image
 

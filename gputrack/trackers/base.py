@@ -1,8 +1,7 @@
 """The interface that every tracker offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from itertools import chain, islice
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,11 @@ from gputrack.backends import Backend, Device, select
 from gputrack.estimate import Estimate
 from gputrack.frame import Channels, FrameChecker, as_intensity_range
 from gputrack.geometry import Box
-from gputrack.track import Track
-from gputrack.trackers.discovery import FRAMES_NEEDED, find_moving_object
+from gputrack.io.sources import as_footage
+from gputrack.track import Track, Tracks
 from gputrack.trackers.follower import Follower, Hint
+from gputrack.trackers.marks import as_mask, box_or_mask, by_frame
+from gputrack.trackers.run import Marks, Plan, Run
 from gputrack.trackers.session import Session
 
 
@@ -50,15 +51,25 @@ class Tracker(ABC):
     def _follower(self, backend: Backend, rng: np.random.Generator) -> Follower:
         """This tracker's algorithm, for one new object."""
 
-    def _open(self) -> tuple[FrameChecker, Session]:
-        checker = FrameChecker(self.intensity_range, self.channels, self._backend.on_gpu)
-        return checker, Session(self._follower, self._backend, self.seed)
+    def _session(self) -> Session:
+        return Session(self._follower, self._backend, self.seed)
+
+    def _checker(self, channels: Channels) -> FrameChecker:
+        return FrameChecker(self.intensity_range, channels, self._backend.on_gpu)
+
+    def _run(
+        self, frames: Any, marks: Marks, start: int | None, corrections: Mapping[int, Marks], removals: Any = None
+    ) -> Run:
+        footage, channels = as_footage(frames, self.channels)
+        start = footage.first if start is None else as_count(start, "start")
+        plan = Plan(start, {**corrections, start: {**marks, **corrections.get(start, {})}}, removals or {})
+        return Run(footage, plan, self._checker(channels), self._session, self._backend)
 
     def init(self, frame: Any, box: Box | None = None, mask: Any = None) -> Estimate:
         """Start on a frame, forgetting any earlier object."""
-        check, session = self._open()
+        check, session = self._checker(self.channels), self._session()
         first = check(frame)
-        estimate = session.step(first, {1: Hint.checked(first.shape, box, mask)})[1]
+        estimate = session.step(first, {1: Hint.checked(first.shape, box, as_mask(mask))})[1]
         self._live = check, session
         return estimate
 
@@ -68,17 +79,26 @@ class Tracker(ABC):
             raise ValueError("call init(frame, box=...) or init(frame, mask=...) before update")
         check, session = self._live
         checked = check(frame)
-        hints = {} if box is None and mask is None else {1: Hint.checked(checked.shape, box, mask)}
+        hints = {} if box is None and mask is None else {1: Hint.checked(checked.shape, box, as_mask(mask))}
         return session.step(checked, hints)[1]
 
-    def track(self, frames: Iterable[Any], box: Box | None = None, mask: Any = None) -> Track:
-        """Follow the object in ``box`` or ``mask`` or, with neither, the main moving object."""
-        check, session = self._open()
-        checked = map(check, frames)
-        unhinted = box is None and mask is None
-        head = [frame.copy() for frame in islice(checked, FRAMES_NEEDED)] if unhinted else list(islice(checked, 1))
-        if not head:
-            raise ValueError("frames is empty; it must hold at least one frame")
-        hint = find_moving_object(self._backend, head) if unhinted else Hint.checked(head[0].shape, box, mask)
-        steps = enumerate(chain(head, checked))
-        return Track(session.step(frame, {} if index else {1: hint})[1] for index, frame in steps)
+    def track(
+        self,
+        frames: Any,
+        box: Box | None = None,
+        mask: Any = None,
+        *,
+        start: int | None = None,
+        corrections: Mapping[int, Any] | None = None,
+    ) -> Track:
+        """Follow the object in ``box`` or ``mask`` or, with neither, the main moving object.
+
+        Args:
+            frames: An array, any iterable of frames, or the path of a video, an image folder or a TIFF stack.
+            mask: An ``(H, W)`` array, or the path of a mask image.
+            start: The frame that ``box`` or ``mask`` belongs to. Earlier frames are tracked backwards from it.
+            corrections: A box or a mask by frame number.
+        """
+        marks = {} if box is None and mask is None else {1: {"box": box, "mask": as_mask(mask)}}
+        later = {number: {1: box_or_mask(mark)} for number, mark in by_frame(corrections, "corrections").items()}
+        return Tracks.collect(self._run(frames, marks, start, later).results())[1]

@@ -1,0 +1,158 @@
+"""``gputrack batch``: many videos, on this machine's cores or GPUs or on a Dask cluster."""
+
+import multiprocessing
+import os
+from collections.abc import Generator, Mapping
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Annotated, NamedTuple
+
+import typer
+
+from gputrack.backends import select
+from gputrack.cli.console import USER_ERRORS, console, describe, progress_bar
+from gputrack.cli.job import Job
+from gputrack.cli.jobs_file import read_jobs
+from gputrack.cli.options import DeviceOption
+from gputrack.io.folder import read_record
+
+_CONNECT_SECONDS = 10
+
+
+class Outcome(NamedTuple):
+    state: str
+    """done, skipped or failed."""
+    detail: str
+
+
+Outcomes = Generator[tuple[int, Outcome], None, None]
+
+
+def _failure(error: BaseException) -> Outcome:
+    return Outcome("failed", ("" if isinstance(error, USER_ERRORS) else f"{type(error).__name__}: ") + describe(error))
+
+
+def is_finished(job: Job) -> bool:
+    record = read_record(Path(job.output))
+    return record.get("finished") is True and record.get("job") == job.notes()["job"]
+
+
+def run_job(job: Job, device: str, overwrite: bool) -> Outcome:
+    """Run in a worker. A job's own unfinished results are replaced; another job's only with ``overwrite``."""
+    try:
+        if is_finished(job) and not overwrite:
+            return Outcome("skipped", "finished earlier")
+        record = read_record(Path(job.output))
+        count, _ = job.run(device, overwrite or record.get("job") == job.notes()["job"])
+    except Exception as error:
+        return _failure(error)
+    return Outcome("done", f"{count} frames into {job.output}")
+
+
+def _devices(device: str, workers: int | None) -> list[str]:
+    """One entry for each worker. With "auto" or "cuda", the GPUs take turns."""
+    backend = select(device)
+    names = [backend.name]
+    if backend.on_gpu and device in ("auto", "cuda"):
+        from gputrack.backends.cuda.cupy_runtime import find_gpus
+
+        names = [f"cuda:{index}" for index in range(find_gpus()[0])]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return [names[index % len(names)] for index in range(workers or (len(names) if backend.on_gpu else cores))]
+
+
+def _run_here(jobs: Mapping[int, Job], devices: list[str], overwrite: bool) -> Outcomes:
+    """Each worker is a pool of one process, so that a crash takes only its own job with it."""
+
+    def new_process() -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))  # CUDA does not survive a fork
+
+    idle: SimpleQueue[tuple[str, ProcessPoolExecutor]] = SimpleQueue()
+    for device in devices:
+        idle.put((device, new_process()))
+
+    def run(job: Job) -> Outcome:
+        device, process = idle.get()
+        try:
+            return process.submit(run_job, job, device, overwrite).result()
+        except BrokenProcessPool:
+            process = new_process()
+            return Outcome("failed", "its process died, perhaps for lack of memory")
+        finally:
+            idle.put((device, process))
+
+    threads = ThreadPoolExecutor(len(devices))
+    try:
+        lines = {threads.submit(run, job): line for line, job in jobs.items()}
+        yield from ((lines[future], future.result()) for future in as_completed(lines))
+    finally:
+        threads.shutdown(cancel_futures=True)
+        while not idle.empty():
+            idle.get()[1].shutdown()
+
+
+def _run_on_cluster(jobs: Mapping[int, Job], address: str, device: str, overwrite: bool) -> Outcomes:
+    try:
+        import distributed
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError('--scheduler needs Dask: pip install "gputrack[cluster]"') from None
+
+    with distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        if not client.nthreads():
+            console.print(f"Waiting for workers to join {address}")
+        lines = {client.submit(run_job, job, device, overwrite, pure=False): line for line, job in jobs.items()}
+        for future in distributed.as_completed(lines, loop=client.loop):
+            try:
+                yield lines[future], future.result()
+            except Exception as error:  # the worker died, or has no gputrack
+                yield lines[future], _failure(error)
+
+
+def batch(
+    jobs: Annotated[Path, typer.Argument(metavar="JOBS", help="A CSV with a video column, and track's options.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder for the jobs' own folders.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Jobs at a time. By default, one to each GPU or else core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers see the same paths.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Run every job again, replacing its results.")] = False,
+    device: DeviceOption = "auto",
+) -> None:
+    """Track many videos. A failed job stops no other, and a rerun skips the finished ones."""
+    rows = read_jobs(jobs, output)
+    counts = dict.fromkeys(("done", "skipped", "failed"), 0)
+
+    def report(line: int, outcome: Outcome) -> None:
+        counts[outcome.state] += 1
+        name = f" ({Path(job.video).name})" if isinstance(job := rows[line], Job) else ""
+        console.print(f"line {line}{name}: {outcome.state}: {outcome.detail}")
+
+    waiting = {}
+    for line, job in rows.items():
+        if not isinstance(job, Job):
+            report(line, _failure(job))
+        elif is_finished(job) and not overwrite:
+            report(line, Outcome("skipped", "finished earlier"))
+        else:
+            waiting[line] = job
+    if scheduler:
+        outcomes = _run_on_cluster(waiting, scheduler, device, overwrite)
+    else:
+        outcomes = _run_here(waiting, _devices(device, workers), overwrite)
+    try:
+        with progress_bar() as bar, closing(outcomes):
+            for line, outcome in bar.track(outcomes, len(waiting), description="Jobs"):
+                report(line, outcome)
+    except KeyboardInterrupt:
+        console.print("error: interrupted; run the same command to go on with the unfinished jobs")
+        raise typer.Exit(130) from None
+    typer.echo(", ".join(f"{count} {state}" for state, count in counts.items()))
+    if counts["failed"]:
+        raise typer.Exit(1)

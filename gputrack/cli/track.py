@@ -1,0 +1,131 @@
+"""``gputrack track`` and ``gputrack frame``."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gputrack.cli.console import compile_notice, console, progress_bar
+from gputrack.cli.job import ALL_DEFAULT, Job
+from gputrack.cli.options import DeviceOption, PresetOption, SeedOption, TrackerOption
+from gputrack.cli.select import choose_objects, save_grid
+
+_OBJECTS, _INPUT, _OUTPUT = "Objects", "Input", "Output"
+
+
+def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+Video = Annotated[
+    str, typer.Argument(metavar="VIDEO", help="A video, a folder of images, a TIFF stack or a camera's number.")
+]
+Channels = Annotated[str | None, _option(_INPUT, "C,...", "One to three channels, as for a TIFF with Z or C axes.")]
+Intensities = Annotated[str | None, _option(_INPUT, "LOW,HIGH", "The values of black and white.")]
+
+
+@contextmanager
+def _stopping_between_frames() -> Iterator[Callable[[], None]]:
+    """Hold Ctrl-C and SIGTERM back for the function that this gives. A second signal, or an early one, acts at once."""
+    asked = tracking = False
+
+    def on_signal(*_: object) -> None:
+        nonlocal asked
+        if asked or not tracking:
+            raise KeyboardInterrupt
+        asked = True
+
+    def stop_if_asked() -> None:
+        nonlocal tracking
+        tracking = True
+        if asked:
+            raise KeyboardInterrupt
+
+    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop_if_asked
+    except KeyboardInterrupt as interrupt:
+        console.print("; ".join(["error: interrupted", *getattr(interrupt, "__notes__", [])]))
+        raise typer.Exit(130) from None
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def track(
+    video: Video,
+    output: Annotated[str, _option(_OUTPUT, "DIR", "The folder for the results.", "--output", "-o")],
+    box: Annotated[list[str] | None, _option(_OBJECTS, "X,Y,W,H", "An object's box. Repeat it for more.")] = None,
+    mask: Annotated[str | None, _option(_OBJECTS, "PNG", "A mask, or an image of several labels.")] = None,
+    select: Annotated[bool, _option(_OBJECTS, None, "Mark the objects in a window.", "--select")] = False,
+    start: Annotated[
+        int | None, _option(_OBJECTS, "N", "The frame that is marked. Earlier ones are tracked backwards.")
+    ] = None,
+    correct: Annotated[
+        list[str] | None, _option(_OBJECTS, "N:[ID:]BOX|PNG", "Correct an object on frame N, or add a new ID.")
+    ] = None,
+    remove: Annotated[list[str] | None, _option(_OBJECTS, "N:ID", "Stop following an object at frame N.")] = None,
+    frames: Annotated[str | None, _option(_INPUT, "FIRST:STOP", "Only these frames, counted from 0.")] = None,
+    channels: Channels = None,
+    intensity_range: Intensities = None,
+    outputs: Annotated[str, _option(_OUTPUT, "LIST", "Any of masks, csv, overlay, coco, mot, plot.")] = ALL_DEFAULT,
+    fps: Annotated[float | None, _option(_OUTPUT, "RATE", "Frames a second, in place of the file's clock.")] = None,
+    pixel_size: Annotated[float, _option(_OUTPUT, "SIZE", "A pixel's side, in the unit for the CSV and plot.")] = 1.0,
+    overwrite: Annotated[bool, _option(_OUTPUT, None, "Replace an earlier run's files.", "--overwrite")] = False,
+    tracker: TrackerOption = "dgacm",
+    preset: PresetOption = None,
+    device: DeviceOption = "auto",
+    seed: SeedOption = 0,
+) -> None:
+    """Follow objects through a video; write masks, a table and an overlay.
+
+    With no --box, --mask or --select, it follows the main moving object.
+    """
+    if select and (box or mask):
+        raise ValueError("give --select, or else --box or --mask, not both")
+    job = Job(
+        video=video,
+        output=output,
+        box=box or [],
+        mask=mask,
+        start=start,
+        frames=frames,
+        correct=correct or [],
+        remove=remove or [],
+        tracker=tracker,
+        preset=preset,
+        seed=seed,
+        channels=channels,
+        intensity_range=intensity_range,
+        outputs=outputs,
+        fps=fps,
+        pixel_size=pixel_size,
+    )
+    with compile_notice(), _stopping_between_frames() as stop_if_asked, progress_bar() as bar:
+        task = bar.add_task("Tracking", total=None, visible=False)
+
+        def on_frame(expected: int | None) -> None:
+            stop_if_asked()
+            done = bar.tasks[0].completed + 1
+            bar.update(task, completed=done, total=expected and max(expected, done), visible=True)
+
+        count, lost = job.run(device, overwrite, on_frame, (lambda: choose_objects(job, device)) if select else None)
+    losses = "".join(f"; object {id_} was lost in {missed}" for id_, missed in lost.items() if missed)
+    typer.echo(f"Tracked {count} frames into {output}{losses}")
+
+
+def frame(
+    video: Video,
+    output: Annotated[Path, _option(_OUTPUT, "PNG", "The picture to write.", "--output", "-o")],
+    start: Annotated[int, _option(_INPUT, "N", "The frame's number, counted from 0.")] = 0,
+    channels: Channels = None,
+    intensity_range: Intensities = None,
+    grid: Annotated[bool, _option(_OUTPUT, None, "Leave the grid out to paint a mask on the frame.")] = True,
+) -> None:
+    """Save a frame with a coordinate grid, from which to read a --box."""
+    job = Job(video, "", start=start, channels=channels, intensity_range=intensity_range)
+    save_grid(job.start_frame(), output, grid)
+    typer.echo(f"Wrote {output}")

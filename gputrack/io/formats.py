@@ -1,0 +1,155 @@
+"""The output formats. Each writer takes one frame's result at a time."""
+
+import json
+import math
+from array import array
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputrack.estimate import Estimate
+from gputrack.io.files import GrowingFile, naming, write_whole
+from gputrack.io.masks import encode_png
+from gputrack.io.overlay import OverlayWriter
+from gputrack.io.result import Measures, Result, measure
+
+
+class Settings(NamedTuple):
+    pixel_size: float
+    """The side of a pixel in the user's unit."""
+    playback_fps: float | None
+    """The overlay's frame rate, or None to keep the source's timing."""
+    source_fps: float | None
+
+
+class Writer:
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path, self.settings = path, settings
+        self.open()
+
+    def open(self) -> None:
+        raise NotImplementedError
+
+    def write(self, result: Result) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+def mask_name(number: int) -> str:
+    return f"{number:05d}.png"
+
+
+def _cells(*values: float) -> str:
+    return ",".join("" if math.isnan(value) else f"{value + 0.0:.9g}" for value in values)
+
+
+class MaskWriter(Writer):
+    def open(self) -> None:
+        self.path.mkdir(exist_ok=True)
+
+    def write(self, result: Result) -> None:
+        write_whole(self.path / mask_name(result.number), encode_png(result.estimates, result.frame_shape))
+
+
+class CsvWriter(Writer):
+    COLUMNS = ("frame", "time", "id", "found", "score", "x", "y", "width", "height", *Measures._fields)
+
+    def open(self) -> None:
+        self._file = GrowingFile(self.path)
+        self._file.append(",".join(self.COLUMNS) + "\n")
+
+    def write(self, result: Result) -> None:
+        size, rows = self.settings.pixel_size, []
+        for id_, estimate in result.estimates.items():
+            values = estimate.found, round(estimate.score, 4), *estimate.box * size, *measure(estimate, size)
+            rows.append(_cells(result.number, result.time, id_, *values) + "\n")
+        self._file.append("".join(rows))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class MotWriter(Writer):
+    """MOTChallenge text, which counts frames and pixels from 1."""
+
+    def open(self) -> None:
+        self._file = GrowingFile(self.path)
+
+    def write(self, result: Result) -> None:
+        rows = (
+            _cells(result.number + 1, id_, *np.add(estimate.box, (1, 1, 0, 0)).round(2), round(estimate.score, 4))
+            for id_, estimate in result.estimates.items()
+            if estimate.found
+        )
+        self._file.append("".join(f"{row},-1,-1,-1\n" for row in rows))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class CocoWriter(Writer):
+    """Annotations are streamed. The list of images follows them, in space that is reserved as frames arrive."""
+
+    def open(self) -> None:
+        self._file, self._count, self._numbers = GrowingFile(self.path), 0, array("q")
+        head = '{"info": {"description": "gputrack"}, "categories": [{"id": 1, "name": "object"}], "annotations": ['
+        self._file.append(head, reserve=len(self._ending()))
+
+    def _image(self, number: int) -> str:
+        height, width = self._shape
+        return json.dumps({"id": number, "file_name": mask_name(number), "height": height, "width": width})
+
+    def _ending(self) -> str:
+        return '\n], "images": [\n' + ",\n".join(map(self._image, self._numbers)) + "\n]}\n"
+
+    def write(self, result: Result) -> None:
+        self._shape, text, count = result.frame_shape, "", self._count
+        for id_, estimate in result.estimates.items():
+            if estimate.found:
+                count += 1
+                names = {"id": count, "image_id": result.number, "category_id": 1, "track_id": id_, "iscrowd": 0}
+                text += ("\n" if count == 1 else ",\n") + json.dumps(names | _coco_shape(estimate))
+        self._file.append(text, reserve=len(self._image(result.number)) + 2)
+        self._count = count
+        self._numbers.append(result.number)
+
+    def close(self) -> None:
+        self._file.close(self._ending())
+
+
+def _coco_shape(estimate: Estimate) -> dict[str, Any]:
+    assert estimate.outline is not None
+    (height, width), region, mask = estimate.frame_shape, estimate.outline.region, estimate.outline.mask()
+    # COCO's runs go down the frame's columns. Two edges at one place are a run that goes on in the next column.
+    columns, rows = np.nonzero(np.diff(mask.T, axis=1, prepend=False, append=False))
+    edges, repeats = np.unique((columns + region.left) * height + rows + region.top, return_counts=True)
+    runs = np.diff(edges[(repeats == 1) & (edges < height * width)], prepend=0, append=height * width)
+    runs[3:] -= runs[1:-2].copy()
+    text = bytearray()
+    for value in runs.tolist():  # signed, five bits to a character
+        while not -16 <= value < 16:
+            text.append(48 + 32 + (value & 31))
+            value >>= 5
+        text.append(48 + (value & 31))
+    return {
+        "bbox": estimate.box.round(2).tolist(),
+        "area": int(np.count_nonzero(mask)),
+        "score": round(float(estimate.score), 4),
+        "segmentation": {"size": [height, width], "counts": text.decode()},
+    }
+
+
+class VideoWriter(Writer):
+    def open(self) -> None:
+        self._overlay = OverlayWriter(self.path, self.settings.playback_fps or self.settings.source_fps or 30)
+
+    def write(self, result: Result) -> None:
+        with naming(self.path):
+            self._overlay.write(result.frame, result.estimates, math.nan if self.settings.playback_fps else result.time)
+
+    def close(self) -> None:
+        with naming(self.path):
+            self._overlay.close()
