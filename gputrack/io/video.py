@@ -32,6 +32,7 @@ class Video(Footage):
             self.fps = float(rate) if rate else None
             seconds = (container.duration or 0) / av.time_base
             self.stated_length = stream.frames or round(seconds * (self.fps or 0)) or None
+            self._is_avi = container.format.name == "avi"
             self._pixels = stream.width * stream.height
             check_frame_size((stream.height or 1, stream.width or 1), f"a frame of {self.name}")
         # Of each frame that was skipped to reach a start, so that it can be found again.
@@ -58,16 +59,21 @@ class Video(Footage):
         with self._open() as container:
             try:
                 for frame in self._whole_frames(container):
-                    yield frame
+                    yield self._stamped(frame)
                     count += 1
             except (av.FFmpegError, EOFError) as error:
                 cause = getattr(error, "strerror", error)
                 raise OSError(f"{self.name} is truncated or damaged after {count} frames: {cause}") from None
 
+    def _stamped(self, frame: av.VideoFrame) -> av.VideoFrame:
+        if self._is_avi:  # it stores no presentation times, and FFmpeg's guesses come out of order with B-frames
+            frame.pts = frame.dts
+        return frame
+
     def _whole_frames(self, container: InputContainer) -> Iterator[av.VideoFrame]:
         stream = self._stream(container)
         held: list[av.Packet] = []  # damaged packets: a glitch if a good one follows, a cut if none does
-        end, last_dts, started, cut = 0.0, None, False, False
+        end, started, cut = 0.0, False, False
         for packet in container.demux():
             if packet.size == 0:
                 continue
@@ -84,22 +90,25 @@ class Video(Footage):
                     if started:
                         raise
                     continue  # a recording may begin between key frames
-                started, last_dts = started or bool(frames), packet.dts
+                started = started or bool(frames)
                 yield from frames
         cut = cut or self._ends_early(container, stream, end)
-        for frame in stream.decode(None):
-            # After a cut, frames that are shown later than the last packet may have lost their predecessors.
-            if not (cut and stream.codec_context.has_b_frames) or (frame.pts or 0) <= (last_dts or 0):
-                yield frame
+        frames = stream.decode(None)
+        # After a cut, the frames that the decoder was holding back to reorder may have lost their predecessors.
+        yield from frames[: max(len(frames) - cut * stream.codec_context.reorder_depth, 0)]
         if cut:
             raise EOFError("the file ends early")
 
     def _ends_early(self, container: InputContainer, stream: av.VideoStream, end: float) -> bool:
-        """Cuts that leave no half packet: MP4 indexes data past the end, and Matroska drops the half silently."""
+        """Find the cuts that leave no half packet, by what the header promised."""
+        size = self._path.stat().st_size
+        if self._is_avi:
+            with self._path.open("rb") as file:
+                return size < int.from_bytes(file.read(8)[4:], "little") < 0xFFFFFFFF
         if "matroska" in container.format.name:
             return end < (container.duration or 0) / av.time_base - 0.1 - 2 / (self.fps or 1)
         entries = stream.index_entries
-        return len(entries) > 0 and entries[len(entries) - 1].pos >= self._path.stat().st_size
+        return len(entries) > 0 and entries[len(entries) - 1].pos >= size
 
     def _read(self, first: int, stop: int | None) -> Shots:
         upright, origin, time = _Upright(), None, 0.0
@@ -134,7 +143,7 @@ class Video(Footage):
             stream = self._stream(container)
             try:
                 container.seek(self._stamps[target], stream=stream)
-                later = (frame for frame in container.decode(stream) if (frame.pts or 0) >= self._stamps[begin])
+                later = (f for f in map(self._stamped, container.decode(stream)) if (f.pts or 0) >= self._stamps[begin])
                 frames = list(islice(later, end - begin))
             except av.FFmpegError:
                 return []

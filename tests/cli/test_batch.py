@@ -1,0 +1,106 @@
+import json
+import os
+
+import pytest
+
+from gputrack.cli import batch
+from gputrack.cli.job import Job
+from gputrack.cli.jobs_file import read_jobs
+from tests.cli.running import read_table, run
+from tests.footage import squares, write_video
+
+
+@pytest.fixture
+def jobs(tmp_path):
+    for name in ("a.mp4", "b é.mp4"):
+        write_video(tmp_path / name, squares(6))
+    rows = [
+        "video,box,tracker",
+        'a.mp4,"4,6,12,10",ivt',
+        'gone.mp4,"4,6,12,10",ivt',
+        "c.mp4,4,6,12,10",
+        "b é.mp4,4 6 12 10,ivt",
+    ]
+    (tmp_path / "jobs.csv").write_text("\n".join(rows), "utf-8")
+    return tmp_path / "jobs.csv"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'video,box,pixel_size\na é.mp4,"1,2,3,4",0.5\n',
+        '\ufeffVideo , Box,Pixel size,,\r\n\r\n a é.mp4 , "1, 2, 3, 4",0.5,,\r\n,,,,\r\n',
+        "sep=;\nMy jobs;;\nvideo;x;y;w;h;pixel-size;notes\na é.mp4;1;2;3;4,0;0,5;wet\n",
+        "video\tbox\tpixel_size\tseed\n.\\a é.mp4\t1 2 3 4\t.5\t0.0",
+    ],
+)
+def test_jobs_files_as_spreadsheets_save_them(tmp_path, text):
+    (tmp_path / "jobs.csv").write_bytes(text.encode())
+    (job,) = read_jobs(tmp_path / "jobs.csv").values()
+    paths = str(tmp_path / "a é.mp4"), str(tmp_path / "results/a é")
+    assert job == Job(*paths, box=["1.0,2.0,3.0,4.0"], correct=[], pixel_size=0.5)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("video\né.mp4".encode("cp1252"), "CSV UTF-8"),
+        (b"file,box\na,b", "column named video"),
+        (b"video,boxx\na,b", "unknown column 'boxx'"),
+        (b"video,box\n", "no jobs"),
+    ],
+)
+def test_an_unusable_jobs_file_is_explained(tmp_path, content, message):
+    (tmp_path / "jobs.csv").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        read_jobs(tmp_path / "jobs.csv")
+
+
+def test_bad_rows_are_reported_by_line(tmp_path):
+    (tmp_path / "jobs.csv").write_text("video;start\nx/a.mp4;1\ny/a.mp4;1\nb.mp4;1.000\n;3")
+    rows = read_jobs(tmp_path / "jobs.csv")
+    assert rows[2].start == 1
+    for line, message in ((3, "line 2 also writes"), (4, "decimal or thousands"), (5, "video is missing")):
+        assert message in str(rows[line])
+
+
+def test_failures_stop_nothing_and_a_rerun_does_only_what_is_left(jobs, tmp_path, capsys):
+    assert run("batch", jobs, "--workers", 1, "--device", "cpu") == 1
+    printed = capsys.readouterr()
+    assert "2 done, 0 skipped, 2 failed" in printed.out
+    assert "line 3 (gone.mp4): failed: there is no file" in printed.err
+    assert len(read_table(tmp_path / "results/b é")) == 6
+
+    record = tmp_path / "results/a/gputrack.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"finished": False}))
+    run("batch", jobs, "--workers", 1, "--device", "cpu")
+    assert "1 done, 1 skipped, 2 failed" in capsys.readouterr().out
+
+
+def test_a_changed_job_is_neither_skipped_nor_overwritten(jobs):
+    job = read_jobs(jobs)[2]
+    assert batch.run_job(job, "cpu", False).state == "done"
+    changed = Job(**vars(job) | {"seed": 1})
+    assert "earlier results" in batch.run_job(changed, "cpu", False).detail
+    assert batch.run_job(changed, "cpu", True).state == "done"
+
+
+class Crash:
+    """Ends the process that unpickles it."""
+
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+def test_a_crash_takes_only_its_own_job(jobs):
+    outcomes = dict(batch._run_here({1: Crash(), 2: read_jobs(jobs)[2]}, ["cpu"], False))
+    assert (outcomes[1].state, outcomes[2].state) == ("failed", "done")
+
+
+def test_on_a_dask_cluster(jobs, tmp_path, capsys):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
+        assert run("batch", jobs, "--scheduler", cluster.scheduler_address, "-o", tmp_path / "out") == 1
+    assert "2 done, 0 skipped, 2 failed" in capsys.readouterr().out
+    assert len(read_table(tmp_path / "out/a")) == 6
