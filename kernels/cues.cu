@@ -1,5 +1,6 @@
 // Interleaved cue maps from RGB intensity planes, with one thread for each pixel or cell that is written.
 // The planes have a margin, so no stencil on them meets a border.
+#include "angles.cuh"
 #include "common.cuh"
 
 __device__ inline float grey_at(const float* __restrict__ pixel, int plane_size) {
@@ -36,7 +37,7 @@ extern "C" __global__ void pool_cells(const float* __restrict__ planes, const fl
 #pragma unroll
         for (int quarter = 0; quarter < 4; ++quarter) {
             const float straight = fmaxf(u - fabsf(v), 0.0f), slant = 1.4142136f * fmaxf(fminf(u, v), 0.0f), turned = -u;
-            sums[2 * quarter] += straight, sums[2 * quarter + 1] += slant, sums[8] += straight + slant;
+            sums[2 * quarter] += straight, sums[2 * quarter + 1] += slant, sums[ODDS_CHANNEL] += straight + slant;
             u = v, v = turned;
         }
         const float grey = grey_at(at, size);
@@ -46,25 +47,67 @@ extern "C" __global__ void pool_cells(const float* __restrict__ planes, const fl
     for (int channel = 0; channel < CUE_CHANNELS; ++channel) cells[(channel * height + y) * width + x] = 0.25f * sums[channel];
 }
 
-// Blur the cells, which have a margin of one, and divide the gradients by the local contrast.
-extern "C" __global__ void finish_cells(const float* __restrict__ cells, float* __restrict__ maps, int height, int width) {
+__device__ inline int level(float value) { return (int)clamp(value, 0.0f, COLOUR_LEVELS - 1.0f); }
+
+__device__ inline int colour_code(const float* cell) {
+    const float middle = COLOUR_LEVELS / 2 + 0.5f;
+    const int code = level(cell[9] * COLOUR_LEVELS) * COLOUR_LEVELS + level(cell[10] * CHROMA_GAIN + middle);
+    return code * COLOUR_LEVELS + level(cell[11] * CHROMA_GAIN + middle);
+}
+
+// Blur the cells, which have a margin of one, divide the gradients by the local contrast, and look up the odds.
+extern "C" __global__ void finish_cells(const float* __restrict__ cells, const float* __restrict__ odds,
+                                        float* __restrict__ maps, int height, int width) {
     const int x = thread_x(), y = thread_y(), row = width + 2, size = row * (height + 2), side = 2 * CONTRAST_RADIUS + 1;
     if (x >= width || y >= height) return;
     float contrast = 0.0f;
     for (int dy = -CONTRAST_RADIUS; dy <= CONTRAST_RADIUS; ++dy)
 #pragma unroll
         for (int dx = -CONTRAST_RADIUS; dx <= CONTRAST_RADIUS; ++dx)
-            contrast += cells[8 * size + clamp(y + 1 + dy, 0, height + 1) * row + clamp(x + 1 + dx, 0, width + 1)];
+            contrast += cells[ODDS_CHANNEL * size + clamp(y + 1 + dy, 0, height + 1) * row + clamp(x + 1 + dx, 0, width + 1)];
     const float gain = 1.0f / (contrast / (side * side) + CONTRAST_FLOOR), inner = 1.0f - 2.0f * CELL_BLUR;
+    float* cell = maps + (y * width + x) * CUE_CHANNELS;
 #pragma unroll
     for (int channel = 0; channel < CUE_CHANNELS; ++channel) {
+        if (channel == ODDS_CHANNEL) continue;
         float value = 0.0f;
 #pragma unroll
         for (int dy = 0; dy < 3; ++dy) {
             const float* at = cells + channel * size + (y + dy) * row + x;
             value += (dy == 1 ? inner : CELL_BLUR) * (CELL_BLUR * (at[0] + at[2]) + inner * at[1]);
         }
-        if (channel < ORIENTED_CHANNELS) value = sqrtf((channel < 8 ? 1.0f : 0.125f) * value * gain);
-        maps[(y * width + x) * CUE_CHANNELS + channel] = value;
+        cell[channel] = channel < ODDS_CHANNEL ? sqrtf(value * gain) : value;
+    }
+    cell[ODDS_CHANNEL] = odds[colour_code(cell)];
+}
+
+// One block counts a chequerboard of the cells. Counts are whole numbers, so the order of the atomics does not matter.
+extern "C" __global__ void learn_colours(const float* __restrict__ maps, const float* __restrict__ stance,
+                                         const float* __restrict__ pose, float* __restrict__ colours, int height,
+                                         int width, float context, float rate) {
+    __shared__ int counts[2 * COLOUR_CODES];
+    for (int code = threadIdx.x; code < 2 * COLOUR_CODES; code += blockDim.x) counts[code] = 0;
+    __syncthreads();
+    const float angle = within_half_turn(stance[4] + pose[3]), cosine = __cosf(angle), sine = __sinf(angle);
+    const int half = (width + 1) / 2;
+    float in_target = 0.0f, in_surround = 0.0f;
+    for (int item = threadIdx.x; item < height * half; item += blockDim.x) {
+        const int y = item / half, x = item % half * 2 + y % 2;
+        const float dx = (x - 0.5f * (width - 1)) / stance[0] - pose[0];
+        const float dy = (y - 0.5f * (height - 1)) / stance[1] - pose[1];
+        const float u = 2.0f * context / stance[2] * (cosine * dx + sine * dy);
+        const float v = 2.0f * context / stance[3] * (cosine * dy - sine * dx), reach = fmaxf(fabsf(u), fabsf(v));
+        const bool inside = u * u + v * v < TARGET_RADIUS * TARGET_RADIUS;
+        if (x >= width || !(inside || (1.0f < reach && reach < SURROUND_RADIUS))) continue;
+        atomicAdd(counts + (inside ? 0 : COLOUR_CODES) + colour_code(maps + (y * width + x) * CUE_CHANNELS), 1);
+        in_target += inside, in_surround += !inside;
+    }
+    in_target = fmaxf(block_sum(in_target), 1.0f);  // its barriers also complete the counts
+    in_surround = fmaxf(block_sum(in_surround), 1.0f);
+    for (int code = threadIdx.x; code < COLOUR_CODES; code += blockDim.x) {
+        float &target = colours[code], &around = colours[COLOUR_CODES + code];
+        target += rate * (counts[code] / in_target - target);
+        around += rate * (counts[COLOUR_CODES + code] / in_surround - around);
+        colours[2 * COLOUR_CODES + code] = (target + RARE_COLOUR) / (target + around + 3.0f * RARE_COLOUR);
     }
 }

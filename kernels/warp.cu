@@ -1,5 +1,6 @@
 // Bilinear affine patches of interleaved images, alone and fused with their scoring. Borders replicate.
 // backends/layouts.py explains poses, the stance, the grid and the cues.
+#include "angles.cuh"
 #include "common.cuh"
 
 struct Affine {
@@ -72,8 +73,7 @@ extern "C" __global__ void patch_errors(const float* __restrict__ maps, const fl
 
 __device__ inline Affine pose_affine(const float* pose, const float* stance, int height, int width) {
     const float w = stance[2] * expf(pose[2] + pose[4]), h = stance[3] * expf(pose[2] - pose[4]);
-    const float turn = pose[3] + stance[4], angle = turn - 6.2831853f * rintf(turn / 6.2831853f);
-    const float cosine = __cosf(angle), sine = __sinf(angle);  // accurate within half a turn
+    const float angle = within_half_turn(pose[3] + stance[4]), cosine = __cosf(angle), sine = __sinf(angle);
     return {stance[0] * cosine * w, -stance[0] * sine * h,  0.5f * (width - 1) + stance[0] * pose[0],
             stance[1] * sine * w,   stance[1] * cosine * h, 0.5f * (height - 1) + stance[1] * pose[1]};
 }

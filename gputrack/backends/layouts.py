@@ -6,6 +6,7 @@
   and five priors, the merit lost per squared unit of each part of a pose. The stance is centred on the maps.
 * The **grid** has the rows u, v and window: points in -0.5..0.5 of the patch, and weights whose squares sum to 1.
   The number of points is a multiple of 16.
+* The **colours** have three rows of ``COLOUR_CODES``: shares in the target, shares around it, and the target's odds.
 * The **cues** have a row each: first channel, end channel, 1 if centred, a floor under the squared norm, and a gain.
 """
 
@@ -14,10 +15,16 @@ PATCH_SIDE = 32
 POSE_LENGTH = 6
 STANCE_LENGTH = 10
 
-ORIENTED_CHANNELS = 9
-"""Eight gradient directions and their sum."""
 CUE_CHANNELS = 12
-"""The oriented channels, grey, and two of chroma."""
+"""Eight gradient directions, then those below."""
+ODDS_CHANNEL, GREY_CHANNEL, CHROMA_CHANNEL = 8, 9, 10
+COLOUR_LEVELS, CHROMA_GAIN = 12, 24.0
+"""A colour's code has this many levels of grey and of each chroma channel, whose levels are 1 / gain apart."""
+COLOUR_CODES = COLOUR_LEVELS**3
+RARE_COLOUR = 1e-4
+"""Colours with less of a share than this have odds near one third."""
+TARGET_RADIUS, SURROUND_RADIUS = 0.85, 2.5
+"""Colours are counted within an ellipse of the first radius, and from the box out to the second; the box has 1."""
 LUMA = (0.299, 0.587, 0.114)
 CELL_BLUR = 0.3
 """The outer taps of the 3-tap blur over cells."""

@@ -21,7 +21,7 @@ BUILT_IN_CUES = {"grey": GREY, "edge": EDGE}
 RANK, BATCH = 16, 5
 MAP_SIDE = 96
 """A wider cloud of patches is scored on a shrunken copy of the frame, which also keeps them from aliasing."""
-_NOISE = PATCH_SIDE**2 * (3 / 255) ** 2
+_NOISE = PATCH_SIDE**2 * (2 / 255) ** 2
 """Patches that vary less than this count as flat, and so as alike."""
 _MAX_CUE_VALUE = 1e6
 

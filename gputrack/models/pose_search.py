@@ -1,12 +1,21 @@
 """A coarse-to-fine search over poses, from a frame's pixels to the best pose in one recorded graph."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from gputrack.backends import Backend, Buffer
-from gputrack.backends.layouts import CUE_CHANNELS, ORIENTED_CHANNELS, POSE_LENGTH, STANCE_LENGTH
+from gputrack.backends.layouts import (
+    CHROMA_CHANNEL,
+    COLOUR_CODES,
+    CUE_CHANNELS,
+    GREY_CHANNEL,
+    ODDS_CHANNEL,
+    POSE_LENGTH,
+    STANCE_LENGTH,
+)
 from gputrack.frame import Frame
 from gputrack.geometry import Region
 from gputrack.models.crop import Crop
@@ -16,19 +25,20 @@ CELLS = 20
 """Cue map cells in one target size, which is the square root of the box's area."""
 CONTEXT = 1.8
 """The patch's sides over the box's."""
-PATCH_POINTS = 18
+PATCH_POINTS, WINDOW_POWER = 18, 1.2
 REACH = 1.1
 """How far the search goes, in target sizes."""
 COARSE, SPREAD = 200, 0.4
-PARENTS, CHILDREN, SHIFTS = 6, 48, (0.04, 0.02)
-STEPS = (0.015, 0.07, 0.007)
+PARENTS, CHILDREN, SHIFTS = 6, 48, (0.05, 0.02)
+STEPS = (0.025, 0.07, 0.008)
 """The deviations of log scale, angle and log aspect between generations."""
-AVERAGED = 5
-PRIORS = (0.2, 0.2, 0.0, 0.0, 0.0)
+AVERAGED = 3
+PRIORS = (0.15, 0.15, 0.0, 0.0, 0.0)
 CUES = (
-    (0, ORIENTED_CHANNELS, 1, 1e-4, 0.8),
-    (ORIENTED_CHANNELS, ORIENTED_CHANNELS + 1, 1, 1e-5, 0.4),
-    (ORIENTED_CHANNELS + 1, CUE_CHANNELS, 0, 3e-4, 0.4),
+    (0, ODDS_CHANNEL, 1, 1e-4, 0.8),
+    (ODDS_CHANNEL, GREY_CHANNEL, 1, 1e-2, 0.45),
+    (GREY_CHANNEL, CHROMA_CHANNEL, 1, 1e-5, 0.3),
+    (CHROMA_CHANNEL, CUE_CHANNELS, 0, 1e-3, 0.45),
 )
 MAX_ELONGATION = 8.0
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -63,7 +73,7 @@ def spiral(radii: np.ndarray, phase: float) -> np.ndarray:
 def _grid(stretch: float) -> np.ndarray:
     sides = (round(PATCH_POINTS * stretch), round(PATCH_POINTS / stretch))
     points = np.stack(np.meshgrid(*((np.arange(n) + 0.5) / n - 0.5 for n in sides))).reshape(2, -1)
-    window = np.cos(np.pi * points).prod(0)
+    window = np.cos(np.pi * points).prod(0) ** WINDOW_POWER
     # The corners weigh next to nothing. Dropping them leaves whole vectors of points.
     kept = np.sort(np.argsort(-window.round(9), kind="stable")[: round(0.8 * PATCH_POINTS**2 / 32) * 32])
     return np.vstack([points[:, kept], window[kept] / np.linalg.norm(window[kept])])
@@ -87,6 +97,7 @@ class PoseSearch:
         self._planes = backend.empty((3, 2 * height + 6, 2 * width + 6))
         self._cells = backend.empty((CUE_CHANNELS, height + 2, width + 2))
         self._maps = backend.empty((height, width, CUE_CHANNELS))
+        self._colours = backend.zeros((3, COLOUR_CODES))
         self._settings = backend.empty(VIEW_LENGTH + 4 + STANCE_LENGTH)
         grid = backend.upload(_grid(stretch))
         self._patches = self._maps, self._settings[VIEW_LENGTH + 4 :], grid, backend.upload(CUES)
@@ -97,23 +108,23 @@ class PoseSearch:
         self._steps = [backend.upload(_steps(rng, shift)) for shift in SHIFTS]
         self._poses = backend.upload(np.vstack([coarse, np.zeros((len(SHIFTS) * (PARENTS + CHILDREN), POSE_LENGTH))]))
 
-    def bind(self, weights: Buffer) -> None:
-        """Record the search for the filter in ``weights``."""
+    def record(self, weights: Buffer) -> Callable[[], None]:
+        """The search for the filter in ``weights``, to pass to ``look``."""
         backend, view, axes = self._backend, self._settings[:VIEW_LENGTH], self._settings[VIEW_LENGTH : VIEW_LENGTH + 4]
         size, coarse = PARENTS + CHILDREN, self._poses[:COARSE]
         generations = [self._poses[first : first + size] for first in range(COARSE, len(self._poses), size)]
 
         def search() -> None:
             backend.resample.resample(self._crop.pixels, view, self._planes)
-            backend.cues.oriented_cues(self._planes, axes, self._cells, self._maps)
+            backend.cues.oriented_cues(self._planes, axes, self._colours[2], self._cells, self._maps)
             backend.warp.respond(*self._patches, weights, poses := coarse)
             for steps, children in zip(self._steps, generations, strict=True):
                 backend.warp.breed(poses, PARENTS, steps, children)
                 backend.warp.respond(*self._patches, weights, poses := children)
 
-        self._search = backend.record(search)
+        return backend.record(search)
 
-    def look(self, frame: Frame, stance: Stance) -> tuple[np.ndarray, np.ndarray]:
+    def look(self, frame: Frame, stance: Stance, search: Callable[[], None]) -> tuple[np.ndarray, np.ndarray]:
         """Search around ``stance``. Returns the best pose and the coarse poses, with their merits."""
         size, cos, sin = stance.size, math.cos(stance.angle), math.sin(stance.angle)
         width, height = CONTEXT * stance.width, CONTEXT * stance.height
@@ -127,10 +138,14 @@ class PoseSearch:
         axes = (value / CELLS for value in (cos * unit_x, sin * unit_y, -sin * unit_x, cos * unit_y))
         settings = *self._crop.view(box, shape), *axes, unit_x, unit_y, width / size, height / size, stance.angle
         self._backend.write(self._settings, np.array((*settings, *PRIORS), np.float32))
-        self._search()
+        search()
         poses = self._backend.download(self._poses)
         last = poses[-PARENTS - CHILDREN :]
         return last[last[:, 5].argsort(kind="stable")[-AVERAGED:]].sum(0) / AVERAGED, poses[:COARSE]
+
+    def learn_colours(self, pose: Buffer, rate: float) -> None:
+        """Learn which colours belong to the target, at a pose around the stance of the last ``look``."""
+        self._backend.cues.learn_colours(*self._patches[:2], pose, CONTEXT, rate, self._colours)
 
     def describe(self, poses: Buffer, rows: Buffer) -> None:
         """Describe patches around the stance of the last ``look``."""

@@ -1,45 +1,62 @@
 """Deciding whether a box tracker still sees its target, and where to look when it does not."""
 
+import itertools
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from gputrack.geometry import Shape
 
-_PACE = 0.05
-"""How fast the usual score follows the scores."""
+_PACE = 0.5
+"""How fast the recent score follows the scores."""
+
+
+class Thresholds(NamedTuple):
+    """The score that is needed to keep a target, to regain it where it was last, and to take it up elsewhere."""
+
+    keep: float
+    regain: float
+    """These two are shares of the recent score."""
+    floor: float
+    floor_elsewhere: float
 
 
 class Presence:
-    """Compares scores with the target's usual one. Regaining a target takes a higher share of it than keeping it."""
+    """A target that changes its look loses score slowly, and one that is covered or cut away loses it at once."""
 
-    def __init__(self, keep: float, regain: float, usual: float) -> None:
-        self._keep, self._regain, self.usual = keep, regain, usual
-        self.frames_lost, self._visited = 0, 0
+    def __init__(self, thresholds: Thresholds, recent: float) -> None:
+        self._thresholds, self.recent = thresholds, recent
+        self.lost = False
+        self._sweep: Iterator[tuple[float, float]] | None = None
 
     def accepts(self, score: float, *, elsewhere: bool = False) -> bool:
-        return score >= self.usual * (self._regain if elsewhere or self.frames_lost else self._keep)
+        keep, regain, floor, floor_elsewhere = self._thresholds
+        share = regain if elsewhere or self.lost else keep
+        return score >= max(share * self.recent, floor_elsewhere if elsewhere else floor)
 
     def record(self, score: float | None) -> None:
         """End a frame with its score, or with None if the target was lost."""
-        if score is None:
-            self.frames_lost += 1
-        else:
-            self.usual += _PACE * (score - self.usual)
-            self.frames_lost = self._visited = 0
+        self.lost = score is None
+        if score is not None:
+            self.recent += _PACE * (score - self.recent)
+            self._sweep = None
 
     def places(self, x: float, y: float, pitch: float, shape: Shape, count: int) -> list[tuple[float, float]]:
-        """The next points of a spiral from ``(x, y)``, about ``pitch`` apart, which covers the frame and starts again."""
-        height, width = shape
-        farthest = math.hypot(max(x, width - x), max(y, height - y))
-        places: list[tuple[float, float]] = []
-        for _ in range(64 * count):
-            self._visited += 1
-            radius, direction = pitch * math.sqrt((self._visited + 1) / math.pi), self._visited * 2.399963
-            place = x + radius * math.cos(direction), y + radius * math.sin(direction)
-            if radius > farthest + pitch:
-                self._visited = 0
-                break
-            if -pitch / 2 < place[0] < width + pitch / 2 and -pitch / 2 < place[1] < height + pitch / 2:
-                places.append(place)
-            if len(places) == count:
-                break
-        return places
+        """The next points of a search of the frame from ``(x, y)``, about ``pitch`` apart."""
+        if self._sweep is None:
+            self._sweep = _sweep(x, y, pitch, shape)
+        return list(itertools.islice(self._sweep, count))
+
+
+def _sweep(x: float, y: float, pitch: float, shape: Shape) -> Iterator[tuple[float, float]]:
+    """Rings about the point. A target mostly returns nearby, so each pass starts there again and goes twice as far."""
+    height, width = shape
+    rings, last_ring = 2, math.ceil(math.hypot(max(x, width - x), max(y, height - y)) / pitch)
+    for lap in itertools.count():
+        for ring in range(1, rings + 1):
+            for step in range(6 * ring):
+                direction = 2 * math.pi * step / (6 * ring) + lap
+                across, down = x + ring * pitch * math.cos(direction), y + ring * pitch * math.sin(direction)
+                if ring == 1 or (-pitch / 2 < across < width + pitch / 2 and -pitch / 2 < down < height + pitch / 2):
+                    yield min(max(across, 0), width), min(max(down, 0), height)
+        rings = min(2 * rings, max(last_ring, 1))

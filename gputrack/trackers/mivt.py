@@ -13,18 +13,19 @@ from gputrack.backends.layouts import PATCH_SIDE
 from gputrack.estimate import Estimate, Outline
 from gputrack.frame import Frame
 from gputrack.models import affine_state
-from gputrack.models.affine_state import ASPECT, SCALE, X, Y
+from gputrack.models.affine_state import ASPECT, ROTATION, SCALE, X, Y
 from gputrack.models.appearance import BUILT_IN_CUES, Appearance, Cue
-from gputrack.models.presence import Presence
+from gputrack.models.presence import Presence, Thresholds
 from gputrack.trackers.base import Tracker
 from gputrack.trackers.follower import Follower, Hint
 
 MAX_PARTICLES, MAX_CUES = 1_000_000, 8
 DEVIATIONS = (5.0, 5.0, 0.01, 0.02, 0.002, 0.001)
-KEEP, REGAIN = 0.45, 0.8
-"""Shares of the usual score, to keep the target and to take it back."""
+THRESHOLDS = Thresholds(keep=0.6, regain=0.78, floor=0.1, floor_elsewhere=0.6)
 PLACES = 3
 """How many places, beside the last one, are searched in a frame while the target is lost."""
+SEARCH_REACHES, SEARCH_TURN = (0.6, 0.1), 0.2
+"""Each place gets a wide and then a narrow cloud: their half widths in target sizes, and their turn in radians."""
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -67,7 +68,7 @@ class MivtFollower(Follower):
         self._model.see(frame)
         self._state = state = affine_state.from_box(hint.box)
         self._particles = state[:, None].repeat(self._options.particles, 1)
-        self._presence = Presence(KEEP, REGAIN, usual=0.9)
+        self._presence = Presence(THRESHOLDS, recent=0.5)
         # The patch keeps a pixel's size or its first, and stays within twice the frame.
         self._least = np.array([[min(state[SCALE], 1 / PATCH_SIDE)], [state[ASPECT] / 4]])
         self._most = np.array([[2 * max(frame.shape) / PATCH_SIDE], [state[ASPECT] * 4]])
@@ -78,14 +79,14 @@ class MivtFollower(Follower):
 
     def propose(self, frame: Frame) -> Estimate:
         self._model.see(frame)
-        particles = self._search(frame) if self._presence.frames_lost else self._particles
+        particles = self._search(frame) if self._presence.lost else self._particles
         matrices = affine_state.matrices(particles := self._propagate(particles))
         errors = self._model.errors(frame, matrices)
         costs = self._cue_weights @ errors
         best = int(costs.argmin())
         patch = self._model.patch(best)
         self._proposal = particles, errors, costs, best, patch
-        score = min(max(float(self._cue_weights @ self._model.likeness(patch)), 0.0), 1.0)
+        score = self._score(patch)
         inside = -1 <= particles[X, best] <= frame.shape[1] and -1 <= particles[Y, best] <= frame.shape[0]
         if inside and self._presence.accepts(score):
             return self._estimate(frame, particles[:, best].copy(), matrices[:, :, best], score)
@@ -97,12 +98,17 @@ class MivtFollower(Follower):
             return
         particles, errors, costs, best, patch = self._proposal
         self._state, self._particles = particles[:, best], self._resample(particles, costs)
+        self._particles[:, 0] = self._state
         self._model.learn(patch)
         if len(errors) > 1 and (weights := relative_sharpness(errors, particles[:2], best)) is not None:
             self._cue_weights = weights
 
+    def _score(self, patch: np.ndarray) -> float:
+        return min(max(float(self._cue_weights @ self._model.likeness(patch)), 0.0), 1.0)
+
     def _propagate(self, particles: np.ndarray) -> np.ndarray:
         moved = particles + self._options.deviations[:, None] * self.rng.standard_normal(particles.shape, np.float32)
+        moved[:, 0] = particles[:, 0]  # the last best state stays, so that a still target does not wander
         sizes = moved[SCALE : ASPECT + 1 : ASPECT - SCALE]
         np.minimum(np.maximum(sizes, self._least), self._most, out=sizes)
         return moved
@@ -115,14 +121,22 @@ class MivtFollower(Follower):
         """Particles on the best match around the last state, or around the next few places of a sweep."""
         x, y, scale, _, aspect, _ = self._state.tolist()
         size = max(PATCH_SIDE * scale * math.sqrt(aspect), 8)
-        best, lowest = self._state, math.inf
+        chosen, highest = self._state, -1.0
         for place in [(x, y), *self._presence.places(x, y, size, frame.shape, PLACES)]:
-            cloud = self._state[:, None].repeat(self._options.particles, 1)
-            cloud[:2] = np.array(place)[:, None] + size * self.rng.uniform(-0.6, 0.6, cloud[:2].shape)
-            costs = self._cue_weights @ self._model.errors(frame, affine_state.matrices(cloud))
-            if costs.min() < lowest:
-                best, lowest = cloud[:, costs.argmin()], costs.min()
-        return best[:, None].repeat(self._options.particles, 1)
+            state = np.array([*place, *self._state[2:]])
+            for reach in SEARCH_REACHES:
+                cloud = state[:, None].repeat(self._options.particles, 1)
+                cloud[[X, Y, ROTATION]] += self.rng.uniform(-1, 1, (3, cloud.shape[1])) * [
+                    [reach * size],
+                    [reach * size],
+                    [SEARCH_TURN],
+                ]
+                best = int((self._cue_weights @ self._model.errors(frame, affine_state.matrices(cloud))).argmin())
+                state = cloud[:, best]
+            score = self._score(self._model.patch(best))
+            if highest < 0 or (score > highest and self._presence.accepts(score, elsewhere=True)):
+                chosen, highest = state, score
+        return chosen[:, None].repeat(self._options.particles, 1)
 
     def _estimate(self, frame: Frame, state: np.ndarray, matrix: np.ndarray, score: float) -> Estimate:
         box, corners = affine_state.to_box(state), affine_state.corners(matrix)
