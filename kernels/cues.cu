@@ -32,19 +32,22 @@ extern "C" __global__ void pool_cells(const float* __restrict__ planes, const fl
 #pragma unroll
     for (int pixel = 0; pixel < 4; ++pixel) {
         const float* at = planes + (2 * y + 1 + pixel / 2) * row + 2 * x + 1 + pixel % 2;
-        const float dx = grey_at(at + 1, size) - grey_at(at - 1, size), dy = grey_at(at + row, size) - grey_at(at - row, size);
+        const float dx = grey_at(at + 1, size) - grey_at(at - 1, size);
+        const float dy = grey_at(at + row, size) - grey_at(at - row, size);
         float u = axes[0] * dx + axes[1] * dy, v = axes[2] * dx + axes[3] * dy;
 #pragma unroll
         for (int quarter = 0; quarter < 4; ++quarter) {
-            const float straight = fmaxf(u - fabsf(v), 0.0f), slant = 1.4142136f * fmaxf(fminf(u, v), 0.0f), turned = -u;
+            const float straight = fmaxf(u - fabsf(v), 0.0f), slant = 1.4142136f * fmaxf(fminf(u, v), 0.0f);
             sums[2 * quarter] += straight, sums[2 * quarter + 1] += slant, sums[ODDS_CHANNEL] += straight + slant;
+            const float turned = -u;
             u = v, v = turned;
         }
         const float grey = grey_at(at, size);
         sums[9] += grey, sums[10] += at[0] * (1.0f / 255.0f) - grey, sums[11] += at[2 * size] * (1.0f / 255.0f) - grey;
     }
 #pragma unroll
-    for (int channel = 0; channel < CUE_CHANNELS; ++channel) cells[(channel * height + y) * width + x] = 0.25f * sums[channel];
+    for (int channel = 0; channel < CUE_CHANNELS; ++channel)
+        cells[(channel * height + y) * width + x] = 0.25f * sums[channel];
 }
 
 __device__ inline int level(float value) { return (int)clamp(value, 0.0f, COLOUR_LEVELS - 1.0f); }
@@ -58,13 +61,15 @@ __device__ inline int colour_code(const float* cell) {
 // Blur the cells, which have a margin of one, divide the gradients by the local contrast, and look up the odds.
 extern "C" __global__ void finish_cells(const float* __restrict__ cells, const float* __restrict__ odds,
                                         float* __restrict__ maps, int height, int width) {
-    const int x = thread_x(), y = thread_y(), row = width + 2, size = row * (height + 2), side = 2 * CONTRAST_RADIUS + 1;
+    const int x = thread_x(), y = thread_y(), row = width + 2, size = row * (height + 2);
     if (x >= width || y >= height) return;
+    const int side = 2 * CONTRAST_RADIUS + 1;
+    const float* strength = cells + ODDS_CHANNEL * size;  // the sum over directions waits in that channel
     float contrast = 0.0f;
     for (int dy = -CONTRAST_RADIUS; dy <= CONTRAST_RADIUS; ++dy)
 #pragma unroll
         for (int dx = -CONTRAST_RADIUS; dx <= CONTRAST_RADIUS; ++dx)
-            contrast += cells[ODDS_CHANNEL * size + clamp(y + 1 + dy, 0, height + 1) * row + clamp(x + 1 + dx, 0, width + 1)];
+            contrast += strength[clamp(y + 1 + dy, 0, height + 1) * row + clamp(x + 1 + dx, 0, width + 1)];
     const float gain = 1.0f / (contrast / (side * side) + CONTRAST_FLOOR), inner = 1.0f - 2.0f * CELL_BLUR;
     float* cell = maps + (y * width + x) * CUE_CHANNELS;
 #pragma unroll

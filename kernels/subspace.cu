@@ -35,7 +35,8 @@ extern "C" __global__ void products(const float* __restrict__ a, const float* __
         if (threadIdx.x % WARP == 0) partial[threadIdx.x / WARP] = sum;
         __syncthreads();
         if (threadIdx.x == 0)
-            for (int warp = 1; warp < (int)blockDim.x / WARP; ++warp) sum = add(sum, partial[warp].high, partial[warp].low);
+            for (int warp = 1; warp < (int)blockDim.x / WARP; ++warp)
+                sum = add(sum, partial[warp].high, partial[warp].low);
     }
     if (threadIdx.x > 0) return;
     sum = tidy(sum);
@@ -64,7 +65,8 @@ extern "C" __global__ void residuals(const float* __restrict__ rows, const float
     float* along = coefficients + (long long)blockIdx.x * rank;
     for (int j = 0; j < rank; ++j) {
         float sum = 0.0f;
-        for (long long k = threadIdx.x; k < columns; k += blockDim.x) sum += (row[k] - model[k]) * basis[j * columns + k];
+        for (long long k = threadIdx.x; k < columns; k += blockDim.x)
+            sum += (row[k] - model[k]) * basis[j * columns + k];
         sum = block_sum(sum);
         if (threadIdx.x == 0) along[j] = sum;
     }

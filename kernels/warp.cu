@@ -38,8 +38,10 @@ extern "C" __global__ void warp(const Pixel* __restrict__ image, const float* __
     const long long item = thread_item(), n = item / (patch_height * patch_width);
     if (n >= count) return;
     const int point = (int)(item - n * patch_height * patch_width);
-    const Tap tap = locate(read_affine(affines + 6 * n), point % patch_width, point / patch_width, height, width, channels);
-    for (int channel = 0; channel < channels; ++channel) patches[item * channels + channel] = blend(image, tap, channel);
+    const Affine affine = read_affine(affines + 6 * n);
+    const Tap tap = locate(affine, point % patch_width, point / patch_width, height, width, channels);
+    for (int channel = 0; channel < channels; ++channel)
+        patches[item * channels + channel] = blend(image, tap, channel);
 }
 
 // One warp for each patch and cue. A lane holds a column of the patch in registers, so the patch is never stored.
@@ -68,7 +70,7 @@ extern "C" __global__ void patch_errors(const float* __restrict__ maps, const fl
     if (lane == 0) errors[(long long)cue * count + n] = fmaxf(error, 0.0f);
 }
 
-// The kernels below take one block for each pose. A thread keeps to one channel, and neighbours read neighbouring values.
+// The kernels below take one block for each pose. A thread keeps to one channel, so that reads coalesce.
 #define POSE_POINTS (POSE_THREADS / CUE_CHANNELS)
 
 __device__ inline Affine pose_affine(const float* pose, const float* stance, int height, int width) {

@@ -1,5 +1,8 @@
 """Linear filters that tell a target from its surroundings."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from gputrack.backends import Backend, Buffer
@@ -7,7 +10,7 @@ from gputrack.ops.subspace import Subspace
 
 RANK = 24
 FORGET, TARGET_FORGET = 0.95, 0.96
-RIDGE = 0.01
+RIDGE = 0.012
 """Directions in which the background varies by much more than this are ignored."""
 ANCHOR_SHARE = 0.2
 """Of the current template: the part that stays with the look that the user last marked."""
@@ -26,7 +29,8 @@ class Discriminant:
     ``filters[k] @ description - biases[k]`` is 1 for the template and 0 for the mean background.
     """
 
-    def __init__(self, backend: Backend, dimension: int) -> None:
+    def __init__(self, backend: Backend, dimension: int, describe: Callable[[Buffer], None]) -> None:
+        """``describe`` only calls kernels. It fills its argument's rows: the target, then ``NEGATIVES`` others."""
         self._backend = backend
         # The marked look, the target's mean, its latest looks, and then the background's mean and basis.
         self._rows = backend.zeros((_MODEL + 1 + RANK, dimension))
@@ -39,20 +43,28 @@ class Discriminant:
         self.likeness = 1.0
         """The marked filter's score for the last look that was learned."""
         self._count, self._filled = 0.0, 0
+        descriptions = backend.empty((1 + NEGATIVES, dimension))
 
-    def add(self, descriptions: Buffer) -> None:
-        """Take one frame's target and ``NEGATIVES`` background patches."""
-        first = 1 + RANK + self._filled * NEGATIVES
-        self._backend.copy(descriptions[0], self._rows[_LOOKS + self._filled])
-        self._backend.copy(descriptions[1:], self._stack[first : first + NEGATIVES])
+        def collect(slot: int) -> None:
+            first = 1 + RANK + slot * NEGATIVES
+            describe(descriptions)
+            backend.copy(descriptions[0], self._rows[_LOOKS + slot])
+            backend.copy(descriptions[1:], self._stack[first : first + NEGATIVES])
+
+        self._collect = [backend.record(partial(collect, slot)) for slot in range(BATCH)]
+
+    def add(self) -> None:
+        """Take one frame's descriptions."""
+        self._collect[self._filled]()
         self._filled = (self._filled + 1) % BATCH
         if self._filled == 0:
             self._background.update(self._stack)
             self._solve()
 
-    def mark(self, description: Buffer) -> None:
-        """Take the user's word for the target's look."""
-        self._backend.copy(description, self._rows[_ANCHOR])
+    def mark(self) -> None:
+        """Take the user's word that the target now looks as it is described."""
+        self._collect[0]()
+        self._backend.copy(self._rows[_LOOKS], self._rows[_ANCHOR])
         self._count, self._filled = min(self._count, BATCH), 0
 
     def restore(self) -> None:

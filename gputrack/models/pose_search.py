@@ -28,17 +28,17 @@ CONTEXT = 1.8
 PATCH_POINTS, WINDOW_POWER = 18, 1.2
 REACH = 1.1
 """How far the search goes, in target sizes."""
-COARSE, SPREAD = 200, 0.4
+COARSE, SPREAD = 200, 0.5
 PARENTS, CHILDREN, SHIFTS = 6, 48, (0.05, 0.02)
-STEPS = (0.025, 0.07, 0.008)
+STEPS = (0.025, 0.085, 0.008)
 """The deviations of log scale, angle and log aspect between generations."""
 AVERAGED = 3
-PRIORS = (0.15, 0.15, 0.0, 0.0, 0.0)
+PRIORS = (0.1, 0.1, 0.0, 0.0, 0.0)
 CUES = (
     (0, ODDS_CHANNEL, 1, 1e-4, 0.8),
-    (ODDS_CHANNEL, GREY_CHANNEL, 1, 1e-2, 0.45),
-    (GREY_CHANNEL, CHROMA_CHANNEL, 1, 1e-5, 0.3),
-    (CHROMA_CHANNEL, CUE_CHANNELS, 0, 1e-3, 0.45),
+    (ODDS_CHANNEL, GREY_CHANNEL, 1, 0.05, 0.5),
+    (GREY_CHANNEL, CHROMA_CHANNEL, 1, 1e-5, 0.4),
+    (CHROMA_CHANNEL, CUE_CHANNELS, 0, 1e-3, 0.5),
 )
 MAX_ELONGATION = 8.0
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))

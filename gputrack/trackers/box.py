@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputrack.backends import Backend
+from gputrack.backends import Backend, Buffer
 from gputrack.backends.layouts import POSE_LENGTH
 from gputrack.estimate import Estimate
 from gputrack.frame import Frame
@@ -30,7 +30,7 @@ NEAR, FAR = 0.15, 1.0
 """Background patches lie this far from the target, in target sizes."""
 RIVALS, RIVAL_DISTANCE = 4, 0.35
 """So many of them are the best wrong poses, at least this far from the target and from each other."""
-COLOUR_RATE = 0.04
+COLOUR_RATE = 0.06
 MARKED_LESSONS = 4 * BATCH
 """A box from the user counts for this many frames."""
 REALIGN_EVERY, REALIGN_SCALES = 2 * BATCH, (1.0, 1.3, 0.8, 1.7)
@@ -55,10 +55,9 @@ class BoxFollower(Follower):
     def start(self, frame: Frame, hint: Hint) -> Estimate:
         backend = self.backend
         self._search = PoseSearch(backend, frame, _stance_of(hint), self.rng)
-        self._model = Discriminant(backend, self._search.dimension)
-        self._graphs = [self._search.record(self._model.filters[k]) for k in (CURRENT, MARKED)]
         self._poses = backend.empty((1 + NEGATIVES, POSE_LENGTH))
-        self._rows = backend.empty((1 + NEGATIVES, self._search.dimension))
+        self._model = Discriminant(backend, self._search.dimension, self._describe)
+        self._graphs = [self._search.record(self._model.filters[k]) for k in (CURRENT, MARKED)]
         # Each lesson is the target's own pose, and then a few of the poses around it.
         around = spiral(np.linspace(NEAR, FAR, MARKED_LESSONS * NEGATIVES), self.rng.uniform(0, 2 * math.pi))
         self._lessons = np.pad(around.reshape(NEGATIVES, MARKED_LESSONS, -1).swapaxes(0, 1), ((0, 0), (1, 0), (0, 0)))
@@ -69,13 +68,13 @@ class BoxFollower(Follower):
         self._presence, self._motion, self._age = Presence(THRESHOLDS, recent=0.45), (0.0, 0.0, 0.0), 0
         self._shrink = hint.box[2] / self._marked.width, hint.box[3] / self._marked.height
         self._look(frame, self._marked)
-        self._describe(self._lessons[0], colour_rate=1.0)
+        self.backend.write(self._poses, self._lessons[0])
+        self._search.learn_colours(self._poses[0], 1.0)
         self._look(frame, self._marked)  # again, now that the colours are known
-        for index, poses in enumerate(self._lessons):
-            self._describe(poses)
-            if index == 0:
-                self._model.mark(self._rows[0])
-            self._model.add(self._rows)
+        self._model.mark()
+        for poses in self._lessons:
+            self.backend.write(self._poses, poses)
+            self._model.add()
         self._featureless = self._model.likeness < 0.5
         return Estimate.from_box(frame.shape, hint.box, 1.0)
 
@@ -117,8 +116,8 @@ class BoxFollower(Follower):
             merits[abs(points - taken) < RIVAL_DISTANCE] = -np.inf
             taken = points[merits.argmax()]
             poses[-rival, :2] = taken.real, taken.imag
-        self._describe(poses, COLOUR_RATE)
-        self._model.add(self._rows)
+        self.backend.write(self._poses, poses)
+        self._model.add()
         if self._age % REALIGN_EVERY == 0 and self._model.likeness < REALIGN_SCORE:
             self._realign(frame)
 
@@ -155,11 +154,9 @@ class BoxFollower(Follower):
         pose[2:5] *= [score**power for power in CAUTION]
         return Sighting(stance.moved(pose), score, pose, coarse)
 
-    def _describe(self, poses: np.ndarray, colour_rate: float = 0.0) -> None:
-        self.backend.write(self._poses, poses)
-        if colour_rate:
-            self._search.learn_colours(self._poses[0], colour_rate)
-        self._search.describe(self._poses, self._rows)
+    def _describe(self, rows: Buffer) -> None:
+        self._search.learn_colours(self._poses[0], COLOUR_RATE)
+        self._search.describe(self._poses, rows)
 
     def _estimate(self, frame: Frame, stance: Stance, score: float) -> Estimate:
         width, height = stance.width * self._shrink[0], stance.height * self._shrink[1]

@@ -43,7 +43,7 @@ class AffineEstimate(Estimate):
 def relative_sharpness(errors: np.ndarray, centres: np.ndarray, best: int) -> np.ndarray | None:
     """Each cue's mean slope of error away from the best particle, as shares of 1; None if all are flat."""
     offsets = centres - centres[:, best, None]
-    distances = np.sqrt(np.vecdot(offsets, offsets, axis=0))
+    distances = np.sqrt(offsets[0] ** 2 + offsets[1] ** 2)
     distances[distances == 0] = np.inf
     sharpness = np.vecdot(abs(errors - errors[:, best, None]), 1 / distances)
     return sharpness / total if (total := sharpness.sum()) > 1e-6 else None

@@ -7,10 +7,12 @@ from gputrack.models.discriminant import BATCH, MARKED, NEGATIVES, Discriminant
 def test_the_filter_is_the_ridge_solution(device, rng):
     # The background has fewer dimensions than the subspace keeps, so nothing is truncated.
     target, backgrounds = rng.normal(size=50), 0.1 * rng.normal(size=(BATCH, NEGATIVES, 10)) @ rng.normal(size=(10, 50))
-    model = Discriminant(device, 50)
-    model.mark(device.upload(target))
+    lesson = device.upload(np.vstack([target, backgrounds[0]]))
+    model = Discriminant(device, 50, lambda rows: device.copy(lesson, rows))
+    model.mark()
     for background in backgrounds:
-        model.add(device.upload(np.vstack([target, background])))
+        device.write(lesson[1:], background)
+        model.add()
     rows = backgrounds.reshape(-1, 50)
     direction = target - rows.mean(0)
     expected = np.linalg.solve(np.cov(rows.T, bias=True) + discriminant.RIDGE * np.eye(50), direction)
