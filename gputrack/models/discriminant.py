@@ -65,13 +65,13 @@ class Discriminant:
         """Take the user's word that the target now looks as it is described."""
         self._collect[0]()
         self._backend.copy(self._rows[_LOOKS], self._rows[_ANCHOR])
-        self._count, self._filled = min(self._count, BATCH), 0
+        self._filled = 0
 
     def restore(self) -> None:
         """Forget all of the target's looks but the marked one. Call it just after an update."""
         for row in range(_TARGET, _MODEL):
             self._backend.copy(self._rows[_ANCHOR], self._rows[row])
-        self._count = min(self._count, 3 * BATCH)
+        self._count = BATCH
         self._solve()
 
     def _solve(self) -> None:

@@ -33,7 +33,7 @@ PARENTS, CHILDREN, SHIFTS = 6, 48, (0.05, 0.02)
 STEPS = (0.025, 0.085, 0.008)
 """The deviations of log scale, angle and log aspect between generations."""
 AVERAGED = 3
-PRIORS = (0.1, 0.1, 0.0, 0.0, 0.0)
+PRIORS = (0.13, 0.13, 0.0, 0.0, 0.0)
 CUES = (
     (0, ODDS_CHANNEL, 1, 1e-4, 0.8),
     (ODDS_CHANNEL, GREY_CHANNEL, 1, 0.05, 0.5),

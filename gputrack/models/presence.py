@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from gputrack.geometry import Shape
 
-_PACE = 0.5
-"""How fast the recent score follows the scores."""
+_RECENT_PACE, _USUAL_PACE = 0.5, 0.04
+"""How fast two running means follow the scores."""
 
 
 class Thresholds(NamedTuple):
@@ -24,21 +24,23 @@ class Thresholds(NamedTuple):
 class Presence:
     """A target that changes its look loses score slowly, and one that is covered or cut away loses it at once."""
 
-    def __init__(self, thresholds: Thresholds, recent: float) -> None:
-        self._thresholds, self.recent = thresholds, recent
+    def __init__(self, thresholds: Thresholds) -> None:
+        self._thresholds, self.recent, self.usual = thresholds, 0.45, 0.7
         self.lost = False
         self._sweep: Iterator[tuple[float, float]] | None = None
 
     def accepts(self, score: float, *, elsewhere: bool = False) -> bool:
         keep, regain, floor, floor_elsewhere = self._thresholds
-        share = regain if elsewhere or self.lost else keep
-        return score >= max(share * self.recent, floor_elsewhere if elsewhere else floor)
+        if elsewhere:
+            return score >= max(regain * max(self.recent, self.usual), floor_elsewhere)
+        return score >= max((regain if self.lost else keep) * self.recent, floor)
 
     def record(self, score: float | None) -> None:
         """End a frame with its score, or with None if the target was lost."""
         self.lost = score is None
         if score is not None:
-            self.recent += _PACE * (score - self.recent)
+            self.recent += _RECENT_PACE * (score - self.recent)
+            self.usual += _USUAL_PACE * (score - self.usual)
             self._sweep = None
 
     def places(self, x: float, y: float, pitch: float, shape: Shape, count: int) -> list[tuple[float, float]]:

@@ -16,11 +16,11 @@ from gputrack.trackers.base import Tracker
 from gputrack.trackers.follower import Follower, Hint
 
 THRESHOLDS = Thresholds(keep=0.45, regain=0.62, floor=0.12, floor_elsewhere=0.42)
-DOUBT = 0.6
-"""Below this share of the recent score, other places are searched too."""
+DOUBT, DOUBT_EVERY = 0.6, 4
+"""Other places are searched too below this share of the recent score and, every few frames, of the usual one."""
 PLACES, PITCH = 6, 1.6
 """How many of them in one frame, and their spacing in target sizes."""
-MOMENTUM, SPIN = 0.2, 0.7
+MOMENTUM, SPIN = 0.35, 0.7
 """The shares of the recent motion and rotation that are expected again."""
 UPRIGHT, SHAPE = 0.01, 0.02
 """How strongly each frame pulls the angle and the aspect back to the marked ones."""
@@ -32,7 +32,7 @@ RIVALS, RIVAL_DISTANCE = 4, 0.35
 """So many of them are the best wrong poses, at least this far from the target and from each other."""
 COLOUR_RATE = 0.06
 MARKED_LESSONS = 4 * BATCH
-"""A box from the user counts for this many frames."""
+"""A box from the user teaches as much background as this many frames."""
 REALIGN_EVERY, REALIGN_SCALES = 2 * BATCH, (1.0, 1.3, 0.8, 1.7)
 REALIGN_SCORE, REALIGN_GAIN = 0.45, 0.15
 """The marked look is taken back if it scores this much nearby, and this much more than the box that is followed."""
@@ -65,7 +65,7 @@ class BoxFollower(Follower):
 
     def correct(self, frame: Frame, hint: Hint) -> Estimate:
         self._stance = self._marked = _stance_of(hint)
-        self._presence, self._motion, self._age = Presence(THRESHOLDS, recent=0.45), (0.0, 0.0, 0.0), 0
+        self._presence, self._motion, self._age = Presence(THRESHOLDS), (0.0, 0.0, 0.0), 0
         self._shrink = hint.box[2] / self._marked.width, hint.box[3] / self._marked.height
         self._look(frame, self._marked)
         self.backend.write(self._poses, self._lessons[0])
@@ -75,6 +75,7 @@ class BoxFollower(Follower):
         for poses in self._lessons:
             self.backend.write(self._poses, poses)
             self._model.add()
+        self._model.restore()
         self._featureless = self._model.likeness < 0.5
         return Estimate.from_box(frame.shape, hint.box, 1.0)
 
@@ -83,7 +84,8 @@ class BoxFollower(Follower):
         if self._featureless:  # nothing tells the box from its surroundings, so it stays where it was put
             return self._estimate(frame, self._marked, 0.0)
         seen = self._look(frame, expected)
-        if seen.score < DOUBT * presence.recent or not presence.accepts(seen.score):
+        norm = max(presence.recent, presence.usual) if self._age % DOUBT_EVERY == 0 else presence.recent
+        if seen.score < DOUBT * norm or not presence.accepts(seen.score):
             places = presence.places(expected.x, expected.y, PITCH * expected.size, frame.shape, PLACES)
             others = [self._look(frame, expected._replace(x=x, y=y)) for x, y in places]
             other = max(others, key=lambda sighting: sighting.score)

@@ -68,7 +68,7 @@ class MivtFollower(Follower):
         self._model.see(frame)
         self._state = state = affine_state.from_box(hint.box)
         self._particles = state[:, None].repeat(self._options.particles, 1)
-        self._presence = Presence(THRESHOLDS, recent=0.5)
+        self._presence = Presence(THRESHOLDS)
         # The patch keeps a pixel's size or its first, and stays within twice the frame.
         self._least = np.array([[min(state[SCALE], 1 / PATCH_SIDE)], [state[ASPECT] / 4]])
         self._most = np.array([[2 * max(frame.shape) / PATCH_SIDE], [state[ASPECT] * 4]])

@@ -4,7 +4,10 @@ from gputrack.models.presence import Presence, Thresholds
 
 
 def presence():
-    return Presence(Thresholds(keep=0.5, regain=0.7, floor=0.1, floor_elsewhere=0.4), recent=0.9)
+    model = Presence(Thresholds(keep=0.5, regain=0.7, floor=0.1, floor_elsewhere=0.4))
+    for _ in range(20):
+        model.record(0.9)
+    return model
 
 
 def test_a_sudden_fall_is_a_loss_and_a_slow_one_is_not():
