@@ -2,10 +2,12 @@
 
 import multiprocessing
 import os
+import signal
 from collections.abc import Generator, Mapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
+from ctypes import c_bool
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Annotated, NamedTuple
@@ -13,13 +15,15 @@ from typing import Annotated, NamedTuple
 import typer
 
 from gputrack.backends import select
-from gputrack.cli.console import USER_ERRORS, console, describe, progress_bar
+from gputrack.cli.console import USER_ERRORS, console, describe, interruptible, progress_bar
 from gputrack.cli.job import Job
 from gputrack.cli.jobs_file import read_jobs
 from gputrack.cli.options import DeviceOption
 from gputrack.io.folder import read_record
 
 _CONNECT_SECONDS = 10
+_stop = c_bool(False)
+"""In a local worker: set when the batch is interrupted."""
 
 
 class Outcome(NamedTuple):
@@ -40,13 +44,24 @@ def is_finished(job: Job) -> bool:
     return record.get("finished") is True and record.get("job") == job.notes()["job"]
 
 
+def _start_worker(stop: c_bool) -> None:
+    global _stop
+    _stop = stop
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the batch stops its workers between frames
+
+
+def _stop_if_asked(_: int | None) -> None:
+    if _stop.value:
+        raise InterruptedError("interrupted")
+
+
 def run_job(job: Job, device: str, overwrite: bool) -> Outcome:
     """Run in a worker. A job's own unfinished results are replaced; another job's only with ``overwrite``."""
     try:
         if is_finished(job) and not overwrite:
             return Outcome("skipped", "finished earlier")
         record = read_record(Path(job.output))
-        count, _ = job.run(device, overwrite or record.get("job") == job.notes()["job"])
+        count, _ = job.run(device, overwrite or record.get("job") == job.notes()["job"], _stop_if_asked)
     except Exception as error:
         return _failure(error)
     return Outcome("done", f"{count} frames into {job.output}")
@@ -66,9 +81,11 @@ def _devices(device: str, workers: int | None) -> list[str]:
 
 def _run_here(jobs: Mapping[int, Job], devices: list[str], overwrite: bool) -> Outcomes:
     """Each worker is a pool of one process, so that a crash takes only its own job with it."""
+    context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
+    stop = context.RawValue(c_bool, False)  # no lock, which a dying worker could keep
 
     def new_process() -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))  # CUDA does not survive a fork
+        return ProcessPoolExecutor(1, context, _start_worker, (stop,))
 
     idle: SimpleQueue[tuple[str, ProcessPoolExecutor]] = SimpleQueue()
     for device in devices:
@@ -89,6 +106,7 @@ def _run_here(jobs: Mapping[int, Job], devices: list[str], overwrite: bool) -> O
         lines = {threads.submit(run, job): line for line, job in jobs.items()}
         yield from ((lines[future], future.result()) for future in as_completed(lines))
     finally:
+        stop.value = True
         threads.shutdown(cancel_futures=True)
         while not idle.empty():
             idle.get()[1].shutdown()
@@ -146,13 +164,9 @@ def batch(
         outcomes = _run_on_cluster(waiting, scheduler, device, overwrite)
     else:
         outcomes = _run_here(waiting, _devices(device, workers), overwrite)
-    try:
-        with progress_bar() as bar, closing(outcomes):
-            for line, outcome in bar.track(outcomes, len(waiting), description="Jobs"):
-                report(line, outcome)
-    except KeyboardInterrupt:
-        console.print("error: interrupted; run the same command to go on with the unfinished jobs")
-        raise typer.Exit(130) from None
+    with interruptible(), progress_bar() as bar, closing(outcomes):
+        for line, outcome in bar.track(outcomes, len(waiting), description="Jobs"):
+            report(line, outcome)
     typer.echo(", ".join(f"{count} {state}" for state, count in counts.items()))
     if counts["failed"]:
         raise typer.Exit(1)

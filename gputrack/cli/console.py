@@ -1,8 +1,10 @@
 """What commands say on standard error: progress, notices and users' mistakes."""
 
-from collections.abc import Iterator
+import signal
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 
@@ -24,6 +26,34 @@ def progress_bar() -> Progress:
     """A bar that shows on terminals only, and goes when it is done."""
     columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeRemainingColumn()
     return Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
+
+
+@contextmanager
+def interruptible() -> Iterator[Callable[[], None]]:
+    """Hold Ctrl-C and SIGTERM back for the function that this gives. A second signal, or an early one, acts at once."""
+    asked = tracking = False
+
+    def on_signal(*_: object) -> None:
+        nonlocal asked
+        if asked or not tracking:
+            raise KeyboardInterrupt
+        asked = True
+
+    def stop_if_asked() -> None:
+        nonlocal tracking
+        tracking = True
+        if asked:
+            raise KeyboardInterrupt
+
+    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop_if_asked
+    except KeyboardInterrupt as interrupt:
+        console.print("; ".join(["error: interrupted", *getattr(interrupt, "__notes__", [])]))
+        raise typer.Exit(130) from None
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

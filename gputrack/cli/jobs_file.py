@@ -2,8 +2,10 @@
 
 import csv
 import dataclasses
+import difflib
 import io
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from gputrack.cli.job import Job, parse_box
 
 MAX_BYTES = 16 * 2**20
 _BOX_COLUMNS = ("x", "y", "width", "height")
-_ALIASES = {"w": "width", "h": "height", "out": "output"}
+_ALIASES = {"w": "width", "h": "height", "out": "output", "bbox": "box"}
 _COLUMNS = (*(field.name for field in dataclasses.fields(Job)), *_BOX_COLUMNS)
 _NUMBERS = {"start": int, "seed": int, "fps": float, "pixel_size": float}
 _LISTS = ("box", "correct", "remove")
@@ -58,6 +60,8 @@ def _number(name: str, text: str, delimiter: str) -> float:
 def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path) -> Job:
     if "video" not in cells:
         raise ValueError("the video is missing")
+    if re.search(r"[\x00-\x1f]", "".join(cells.values())):
+        raise ValueError("a cell holds a line break or another control character")
 
     def located(name: str, base: Path = home) -> str:
         return str((base / Path(name.replace("\\", "/")).expanduser()).resolve())
@@ -77,15 +81,26 @@ def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path) -> Jo
     return Job(**fields)
 
 
+def _names(path: Path, header: list[str]) -> list[str]:
+    """Each column's option; "notes" for the user's own columns, unless one could be a misnamed option."""
+    names = [_column(cell) for cell in header]
+    marked = not {"box", "mask", "x"}.isdisjoint(names)
+    for cell, name in zip(header, names, strict=True):
+        if name in _COLUMNS and names.count(name) > 1:
+            raise ValueError(f"{path} has two columns named {name}")
+        if name not in (*_COLUMNS, "", "notes"):
+            if not marked or difflib.get_close_matches(name, _COLUMNS, cutoff=0.75):
+                raise ValueError(
+                    f"{path} has an unknown column {cell!r}; name it notes or one of {', '.join(_COLUMNS)}"
+                )
+            warnings.warn(f"column {cell!r} of {path} is not an option, and is ignored", stacklevel=1)
+    return [name if name in (*_COLUMNS, "") else "notes" for name in names]
+
+
 def read_jobs(path: Path, results: Path | None = None) -> dict[int, Job | ValueError]:
     """By line, each job or what is wrong with its row. Paths start from the file's folder, outputs from ``results``."""
     ((_, header), *rows), delimiter = _rows(path)
-    names = [_column(cell) for cell in header]
-    for cell, name in zip(header, names, strict=True):
-        if name and name not in (*_COLUMNS, "notes"):
-            raise ValueError(f"{path} has an unknown column {cell!r}; the columns are {', '.join(_COLUMNS)} and notes")
-        if name and names.count(name) > 1:
-            raise ValueError(f"{path} has two columns named {name}")
+    names = _names(path, header)
     jobs: dict[int, Job | ValueError] = {}
     taken: dict[str, int] = {}
     for line, row in rows:

@@ -1,14 +1,11 @@
 """``gputrack track`` and ``gputrack frame``."""
 
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from gputrack.cli.console import compile_notice, console, progress_bar
+from gputrack.cli.console import compile_notice, interruptible, progress_bar
 from gputrack.cli.job import ALL_DEFAULT, Job
 from gputrack.cli.options import DeviceOption, PresetOption, SeedOption, TrackerOption
 from gputrack.cli.select import choose_objects, save_grid
@@ -25,34 +22,6 @@ Video = Annotated[
 ]
 Channels = Annotated[str | None, _option(_INPUT, "C,...", "One to three channels, as for a TIFF with Z or C axes.")]
 Intensities = Annotated[str | None, _option(_INPUT, "LOW,HIGH", "The values of black and white.")]
-
-
-@contextmanager
-def _stopping_between_frames() -> Iterator[Callable[[], None]]:
-    """Hold Ctrl-C and SIGTERM back for the function that this gives. A second signal, or an early one, acts at once."""
-    asked = tracking = False
-
-    def on_signal(*_: object) -> None:
-        nonlocal asked
-        if asked or not tracking:
-            raise KeyboardInterrupt
-        asked = True
-
-    def stop_if_asked() -> None:
-        nonlocal tracking
-        tracking = True
-        if asked:
-            raise KeyboardInterrupt
-
-    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop_if_asked
-    except KeyboardInterrupt as interrupt:
-        console.print("; ".join(["error: interrupted", *getattr(interrupt, "__notes__", [])]))
-        raise typer.Exit(130) from None
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def track(
@@ -104,7 +73,7 @@ def track(
         fps=fps,
         pixel_size=pixel_size,
     )
-    with compile_notice(), _stopping_between_frames() as stop_if_asked, progress_bar() as bar:
+    with compile_notice(), interruptible() as stop_if_asked, progress_bar() as bar:
         task = bar.add_task("Tracking", total=None, visible=False)
 
         def on_frame(expected: int | None) -> None:

@@ -23,13 +23,15 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".jp2", ".pgm", ".pp
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The folder's images with ``2.png`` before ``10.png``, less hidden files."""
+    """The folder's images with ``2.png`` before ``10.png``, less hidden files and a stray ``mask.png``."""
 
     def natural(path: Path) -> list[str | int]:
         return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.stem.casefold())]
 
     visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-    return sorted((path for path in visible if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()), key=natural)
+    images = [path for path in visible if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()]
+    numbered = [path for path in images if re.search(r"\d", path.stem)]
+    return sorted(numbered if 2 * len(numbered) > len(images) else images, key=natural)
 
 
 @contextmanager

@@ -34,6 +34,8 @@ def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
         rgba = None if values.ndim == 2 and image.mode != "P" else np.array(image.convert("RGBA"))
     if rgba is None:
         labels = _from_grey(values)
+    elif image.mode == "P" and (rgba[:, :, :3] == PALETTE[values]).all():
+        labels = np.where(values == 255, 0, values)
     elif (transparent := rgba[:, :, 3] < rgba[:, :, 3].max() / 2).any() and image.mode != "P":
         labels = _from_colours(rgba[:, :, :3], transparent)
     elif (rgba[:, :, 1:3] == rgba[:, :, :1]).all() and not transparent.any():

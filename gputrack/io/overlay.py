@@ -34,9 +34,9 @@ def colour_of(id_: int) -> tuple[int, int, int]:
 
 
 def to_rgb8(frame: Frame) -> np.ndarray:
-    """A new 8-bit RGB picture of the frame, under its video's intensity mapping."""
+    """A new 8-bit RGB picture of the frame: as it is or, if it is deeper, under its video's intensity mapping."""
     pixels = as_array(frame.pixels, "frame").astype(frame.pixel_type, copy=False)
-    if pixels.dtype == np.uint8 and (frame.gain, frame.offset) == (1, 0):
+    if pixels.dtype == np.uint8:
         picture = pixels.copy()
     else:
         picture = cv2.addWeighted(pixels, frame.gain, pixels, 0, frame.offset, dtype=cv2.CV_8U)
@@ -70,14 +70,14 @@ class OverlayWriter:
         self._path, self._fps = Path(path), as_number(fps, "fps", 0, above=True)
         self._check = FrameChecker()
         self._container: Any = None
-        self._origin = math.nan
+        self._origin, self._whole_bytes = math.nan, 0
         self._pts: int | None = None
 
     def _open(self, height: int, width: int) -> None:
         import av
 
         # Fragments keep the file playable if the run is killed; closing turns it into an ordinary MP4.
-        options = {"movflags": "hybrid_fragmented+frag_keyframe"}
+        options = {"movflags": "hybrid_fragmented", "frag_duration": "500000", "flush_packets": "1"}
         self._container = av.open(f"file:{self._path.absolute()}", "w", "mp4", container_options=options)
         rate = Fraction(self._fps).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "25", "g": "60"})
@@ -113,14 +113,20 @@ class OverlayWriter:
         for packet in self._stream.encode(frame):
             packet.duration = max(round(_TICKS / self._fps), 1)  # only the last frame's is kept
             self._container.mux(packet)
+            self._whole_bytes = self._path.stat().st_size
 
     def close(self) -> None:
-        if self._container is not None:
-            try:
+        if self._container is None:
+            return
+        try:
+            with self._container:
                 self._encode(None)
-            finally:
-                container, self._container = self._container, None
-                container.close()
+        except OSError:
+            if self._path.exists():
+                os.truncate(self._path, self._whole_bytes)  # a full disk leaves half a fragment
+            raise
+        finally:
+            self._container = None
 
     def __enter__(self) -> Self:
         return self

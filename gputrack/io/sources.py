@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,8 @@ def _open(path: Path, channels: Channels) -> Footage:
     if path.is_dir():
         if not (images := list_images(path)):
             raise ValueError(f"{path} holds no images; a folder of frames needs {', '.join(IMAGE_SUFFIXES)} files")
+        if twins := next(((a.name, b.name) for a, b in pairwise(images) if a.stem == b.stem), None):
+            raise ValueError(f"{path} holds both {' and '.join(twins)}; keep one image for each frame in the folder")
         return ImageFiles(str(path), images, channels)
     if not path.is_file():
         raise FileNotFoundError(f"there is no file or folder {path}")

@@ -1,5 +1,6 @@
 import json
 import os
+import time
 
 import pytest
 
@@ -47,6 +48,8 @@ def test_jobs_files_as_spreadsheets_save_them(tmp_path, text):
         ("video\né.mp4".encode("cp1252"), "CSV UTF-8"),
         (b"file,box\na,b", "column named video"),
         (b"video,boxx\na,b", "unknown column 'boxx'"),
+        (b"video,roi\na,b", "unknown column 'roi'"),
+        (b"video,box,pixelsize\na,b,c", "unknown column 'pixelsize'"),
         (b"video,box\n", "no jobs"),
     ],
 )
@@ -54,6 +57,12 @@ def test_an_unusable_jobs_file_is_explained(tmp_path, content, message):
     (tmp_path / "jobs.csv").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         read_jobs(tmp_path / "jobs.csv")
+
+
+def test_the_users_own_columns_are_passed_over(tmp_path):
+    (tmp_path / "jobs.csv").write_text("animal,video,mask\nM7,a.mp4,a.png")
+    with pytest.warns(UserWarning, match="'animal'"):
+        assert read_jobs(tmp_path / "jobs.csv")[2].mask == str(tmp_path / "a.png")
 
 
 def test_bad_rows_are_reported_by_line(tmp_path):
@@ -95,6 +104,21 @@ class Crash:
 def test_a_crash_takes_only_its_own_job(jobs):
     outcomes = dict(batch._run_here({1: Crash(), 2: read_jobs(jobs)[2]}, ["cpu"], False))
     assert (outcomes[1].state, outcomes[2].state) == ("failed", "done")
+
+
+def test_leaving_a_batch_stops_its_running_job_between_frames(jobs, tmp_path):
+    write_video(tmp_path / "a.mp4", squares(70) * 40)
+    rows = read_jobs(jobs)
+    outcomes = batch._run_here({1: rows[3], 2: rows[2]}, ["cpu"], False)
+    assert next(outcomes)[1].state == "failed"
+    for _ in range(6000):
+        if (tmp_path / "results/a/masks/00003.png").exists():
+            break
+        time.sleep(0.01)
+    outcomes.close()
+    record = json.loads((tmp_path / "results/a/gputrack.json").read_text())
+    assert not record["finished"]
+    assert record["frames"] == len(read_table(tmp_path / "results/a"))
 
 
 def test_on_a_dask_cluster(jobs, tmp_path, capsys):

@@ -121,6 +121,8 @@ main()"""
     assert len(ended.stderr.splitlines()) == 1
     assert len(finished_frames(tmp_path / "out")) > 10
     assert None not in read_table(tmp_path / "out")[-1].values()
+    if "overlay" in outputs:
+        assert len(list(read_frames("out/overlay.mp4"))) > 10
     if "coco" in outputs:
         coco = json.loads((tmp_path / "out/coco.json").read_text())
         assert len(coco["images"]) == len(coco["annotations"]) > 10

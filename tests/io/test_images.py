@@ -16,12 +16,15 @@ def stack(rng):
 def test_a_folder_is_read_in_natural_order_without_strays(tmp_path):
     folder = write_folder(tmp_path / "my frames é", squares(11))
     Image.fromarray(squares(12)[11]).save(folder / "11.JPG")
-    for stray in ("._0.png", ".DS_Store", "Thumbs.db", "notes.txt"):
+    for stray in ("._0.png", ".DS_Store", "Thumbs.db", "notes.txt", "mask.png"):
         (folder / stray).write_text("stray")
     assert [number_of(frame) for frame in read_frames(folder)] == list(range(12))
     (folder / "5.png").write_bytes((folder / "5.png").read_bytes()[:60])
     with pytest.raises(OSError, match=r"5\.png; it is truncated"):
         list(read_frames(folder))
+    (folder / "5.jpg").touch()
+    with pytest.raises(ValueError, match=r"both 5\.jpg and 5\.png"):
+        read_frames(folder)
     with pytest.raises(ValueError, match="holds no images"):
         read_frames(tmp_path)
 

@@ -31,6 +31,7 @@ FORMS = {
     "white first in the palette": (paletted(1 - DISC, [(255, 255, 255), (0, 0, 0)]), DISC),
     "soft palette": (Image.fromarray(SOFT).convert("P"), DISC),
     "palette": (paletted(TWO * 3, PALETTE), TWO * 3),
+    "the palette's grey": (paletted(DISC * 7, PALETTE), DISC * 7),
     "void": (paletted(np.where((SOFT > 0) & (TWO == 0), np.uint8(255), TWO), PALETTE), TWO),
     "palette as rgb": (PALETTE[TWO * 3], TWO * 3),
     "labels": (TWO * 5, TWO * 5),

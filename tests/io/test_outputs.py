@@ -101,6 +101,12 @@ def test_the_overlay_keeps_the_first_frames_intensity_mapping(tmp_path):
     assert first.mean() - second.mean() > 60
 
 
+def test_the_overlay_shows_a_dark_8_bit_frame_as_it_is(tmp_path):
+    dark = np.tile(np.linspace(0, 20, 96), (48, 1)).astype(np.uint8)
+    Track([Estimate.lost((48, 96))]).export(tmp_path, [dark])
+    np.testing.assert_allclose(next(read_frames(tmp_path / "overlay.mp4"))[:, :, 1], dark, atol=6)
+
+
 def test_earlier_results_are_replaced_only_when_asked(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     track_of(5).export(tmp_path, outputs="masks,csv,mot")

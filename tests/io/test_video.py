@@ -88,6 +88,21 @@ def test_a_truncated_file_gives_its_whole_frames_and_then_raises(tmp_path, name,
     assert len(numbers) >= 30
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.ts"])
+def test_sound_that_outlasts_the_picture_is_no_truncation(tmp_path, name):
+    with av.open(tmp_path / name, "w") as file:
+        picture, sound = (
+            file.add_stream("libx264", 25, width=96, height=48),
+            file.add_stream("aac", 8000, layout="mono"),
+        )
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 24_000), np.float32), "fltp", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        for frame in [*(av.VideoFrame.from_ndarray(pixels, "rgb24") for pixels in squares(10)), None]:
+            file.mux(picture.encode(frame))
+        file.mux(sound.encode(silence) + sound.encode(None))
+    assert [number_of(frame) for frame in read_frames(tmp_path / name)] == list(range(10))
+
+
 def test_a_wrong_frame_count_is_ignored(tmp_path):
     path = write_video(tmp_path / "a.avi", squares(12), "mpeg4")
     for claimed in (3, 500):
