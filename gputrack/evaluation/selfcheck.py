@@ -74,12 +74,16 @@ def operations() -> dict[str, Callable[[Backend], list[Any]]]:
         "bhattacharyya_weights": lambda device: [ops.bhattacharyya_weights(histograms, histograms[0], device=device)],
         "block_histograms": on_images(ops.block_histograms, 5, 9),
         "color_histograms": on_images(ops.color_histograms, boxes),
+        "convex_contour": lambda device: [ops.convex_contour(weight - 1.3, device=device)],
         "dilate": lambda device: [ops.dilate(each, 4, device=device) for each in (mask, weight)],
+        "distance_to_mask": lambda device: [ops.distance_to_mask(mask, device=device)],
         "edge_indicator": on_images(ops.edge_indicator),
         "erode": lambda device: [ops.erode(each, 2, device=device) for each in (mask, weight)],
         "evolve_level_set": level_set,
         "lbp_histograms": on_images(ops.lbp_histograms, boxes),
+        "optical_flow": lambda device: [ops.optical_flow(image, clip.frames[1], device=device)],
         "resample_window": on_images(ops.resample_window, (-3.5, 4.2, 70, 20), (33, 29)),
+        "warp_by_flow": lambda device: [ops.warp_by_flow(weight, 3 * np.sin([x / 9, y / 7]), device=device)],
         "warp_patches": on_images(ops.warp_patches, rng.uniform(-1, (2, 2, 60), (5, 2, 3)), (13, 17)),
     }
 
