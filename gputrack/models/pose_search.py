@@ -29,7 +29,7 @@ PATCH_POINTS, WINDOW_POWER = 18, 1.2
 REACH = 1.1
 """How far the search goes, in target sizes."""
 COARSE, SPREAD = 200, 0.5
-PARENTS, CHILDREN, SHIFTS = 6, 48, (0.05, 0.02)
+PARENTS, CHILDREN, SHIFTS = 6, 48, (0.05, 0.012)
 STEPS = (0.025, 0.085, 0.008)
 """The deviations of log scale, angle and log aspect between generations."""
 AVERAGED = 3

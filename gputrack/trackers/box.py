@@ -22,7 +22,7 @@ PLACES, PITCH = 6, 1.6
 """How many of them in one frame, and their spacing in target sizes."""
 MOMENTUM, SPIN = 0.35, 0.7
 """The shares of the recent motion and rotation that are expected again."""
-UPRIGHT, SHAPE = 0.01, 0.02
+UPRIGHT, SHAPE = 0.01, 0.03
 """How strongly each frame pulls the angle and the aspect back to the marked ones."""
 CAUTION = (1.0, 0.5, 1.0)
 """Changes of scale, angle and aspect are multiplied by the score to these powers: a poor match says little of them."""

@@ -22,10 +22,9 @@ from gputrack.trackers.follower import Follower, Hint
 MAX_PARTICLES, MAX_CUES = 1_000_000, 8
 DEVIATIONS = (5.0, 5.0, 0.01, 0.02, 0.002, 0.001)
 THRESHOLDS = Thresholds(keep=0.6, regain=0.78, floor=0.1, floor_elsewhere=0.6)
-PLACES = 3
-"""How many places, beside the last one, are searched in a frame while the target is lost."""
-SEARCH_REACHES, SEARCH_TURN = (0.6, 0.1), 0.2
-"""Each place gets a wide and then a narrow cloud: their half widths in target sizes, and their turn in radians."""
+PITCH, NEAR_REACH, FAR_REACH, SEARCH_TURN = 1.5, 0.6, 0.9, 0.2
+"""While the target is lost: the spacing of the places that are searched and the half widths of the clouds at the last
+place and at others, in target sizes; and how far the clouds turn, in radians."""
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -79,7 +78,7 @@ class MivtFollower(Follower):
 
     def propose(self, frame: Frame) -> Estimate:
         self._model.see(frame)
-        particles = self._search(frame) if self._presence.lost else self._particles
+        particles, elsewhere = self._search(frame) if self._presence.lost else (self._particles, False)
         matrices = affine_state.matrices(particles := self._propagate(particles))
         errors = self._model.errors(frame, matrices)
         costs = self._cue_weights @ errors
@@ -88,7 +87,7 @@ class MivtFollower(Follower):
         self._proposal = particles, errors, costs, best, patch
         score = self._score(patch)
         inside = -1 <= particles[X, best] <= frame.shape[1] and -1 <= particles[Y, best] <= frame.shape[0]
-        if inside and self._presence.accepts(score):
+        if inside and self._presence.accepts(score, elsewhere=elsewhere):
             return self._estimate(frame, particles[:, best].copy(), matrices[:, :, best], score)
         return AffineEstimate(frame.shape, None, np.full(4, np.nan), score * inside, cue_weights=self._cue_weights)
 
@@ -117,26 +116,20 @@ class MivtFollower(Follower):
         bounds = np.exp((costs.min() - costs) / self._options.temperature).cumsum()
         return particles.take(bounds[:-1].searchsorted((self._comb + self.rng.random() / len(costs)) * bounds[-1]), 1)
 
-    def _search(self, frame: Frame) -> np.ndarray:
-        """Particles on the best match around the last state, or around the next few places of a sweep."""
+    def _search(self, frame: Frame) -> tuple[np.ndarray, bool]:
+        """Particles on the best match around the last state or, if that is better, the next place of a sweep."""
         x, y, scale, _, aspect, _ = self._state.tolist()
         size = max(PATCH_SIDE * scale * math.sqrt(aspect), 8)
-        chosen, highest = self._state, -1.0
-        for place in [(x, y), *self._presence.places(x, y, size, frame.shape, PLACES)]:
-            state = np.array([*place, *self._state[2:]])
-            for reach in SEARCH_REACHES:
-                cloud = state[:, None].repeat(self._options.particles, 1)
-                cloud[[X, Y, ROTATION]] += self.rng.uniform(-1, 1, (3, cloud.shape[1])) * [
-                    [reach * size],
-                    [reach * size],
-                    [SEARCH_TURN],
-                ]
-                best = int((self._cue_weights @ self._model.errors(frame, affine_state.matrices(cloud))).argmin())
-                state = cloud[:, best]
-            score = self._score(self._model.patch(best))
-            if highest < 0 or (score > highest and self._presence.accepts(score, elsewhere=True)):
-                chosen, highest = state, score
-        return chosen[:, None].repeat(self._options.particles, 1)
+        (place,) = self._presence.places(x, y, PITCH * size, frame.shape, 1)
+        near_score, near = self._best_around(frame, (x, y), NEAR_REACH * size)
+        far_score, far = self._best_around(frame, place, FAR_REACH * size)
+        return (far if far_score > near_score else near).repeat(self._options.particles, 1), far_score > near_score
+
+    def _best_around(self, frame: Frame, place: tuple[float, float], reach: float) -> tuple[float, np.ndarray]:
+        cloud = np.array([*place, *self._state[2:]])[:, None].repeat(self._options.particles, 1)
+        cloud[[X, Y, ROTATION]] += self.rng.uniform(-1, 1, (3, cloud.shape[1])) * [[reach], [reach], [SEARCH_TURN]]
+        best = int((self._cue_weights @ self._model.errors(frame, affine_state.matrices(cloud))).argmin())
+        return self._score(self._model.patch(best)), cloud[:, best, None]
 
     def _estimate(self, frame: Frame, state: np.ndarray, matrix: np.ndarray, score: float) -> Estimate:
         box, corners = affine_state.to_box(state), affine_state.corners(matrix)

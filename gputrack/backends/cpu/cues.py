@@ -1,6 +1,7 @@
 """Interleaved cue maps from RGB intensity planes. The planes have a margin, so no loop meets a border."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -120,7 +121,7 @@ def _blur(values: np.ndarray, step: int, out: np.ndarray) -> None:
 
 
 @inline
-def _level(value: float) -> np.int32:
+def _level(value: Any) -> np.int32:
     return np.int32(min(max(value, f32(0)), f32(COLOUR_LEVELS - 1)))
 
 

@@ -3,6 +3,9 @@
 A patch takes two passes: one finds every point's corner and fractions, and the next only loads and blends.
 """
 
+# Numba passes an intrinsic's first parameter itself.
+# mypy: disable-error-code="call-arg, var-annotated"
+
 import math
 
 import numpy as np

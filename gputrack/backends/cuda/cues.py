@@ -1,8 +1,10 @@
+from typing import Any
+
 from gputrack.backends import layouts
 from gputrack.backends.cuda.device import DeviceArray
 from gputrack.backends.cuda.module import Module
 
-_CONSTANTS = {name: value for name, value in vars(layouts).items() if isinstance(value, int | float)}
+_CONSTANTS: dict[str, Any] = {name: value for name, value in vars(layouts).items() if isinstance(value, int | float)}
 KERNELS = Module("cues", RED=layouts.LUMA[0], GREEN=layouts.LUMA[1], BLUE=layouts.LUMA[2], **_CONSTANTS)
 
 
