@@ -29,7 +29,7 @@ def demo(
     if output.suffix.lower() != ".mp4":
         raise ValueError(f"--output must name an .mp4 file, got {output}")
     chosen = make_tracker(tracker, preset=preset, device=device, seed=seed)
-    clip = moving_clip(LENGTH, SHAPE, seed=seed, pan=1.5)
+    clip = moving_clip(LENGTH, SHAPE, seed=seed, hue=0.58)  # blue, so that the red overlay shows
     output = _reserve(output)
     try:
         with compile_notice(), progress_bar() as bar, OverlayWriter(output) as video:

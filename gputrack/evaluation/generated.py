@@ -54,6 +54,7 @@ def moving_clip(
     seed: int = 0,
     objects: int = 1,
     size: float | None = None,
+    hue: float = 0.06,
     lookalikes: bool = False,
     speed: float = 1.0,
     pan: float = 0.0,
@@ -64,6 +65,7 @@ def moving_clip(
     Args:
         objects: How many. Each has its own colour and keeps to its own part of the frame.
         size: Their mean diameter in pixels; by default 0.3 of the shorter side of that part.
+        hue: The first one's colour, from 0 (red) round to 1.
         lookalikes: They share one skin instead, and close in to touch at the middle frame, then part again.
         speed: Scales their wandering and deforming. At 1 they move up to 1% of their part a frame; at 0 they rest.
         pan: The camera's motion to the right, in pixels a frame.
@@ -76,7 +78,7 @@ def moving_clip(
     part = np.array([shape[1] / columns, shape[0] / math.ceil(objects / columns)])
     radius = (0.3 * part.min() if size is None else as_number(size, "size", 2)) / 2
     ground = _pebbles(shape, rng)
-    skins = [_skin(0.06 + index / (objects + 1), rng) for index in range(1 if lookalikes else objects)]
+    skins = [_skin((hue + index / (objects + 1)) % 1, rng) for index in range(1 if lookalikes else objects)]
     creatures = []
     for index in range(objects):
         if lookalikes:
