@@ -14,6 +14,16 @@ __device__ inline int block_threads() { return blockDim.x * blockDim.y; }
 __device__ inline int clamp(int value, int low, int high) { return min(max(value, low), high); }
 __device__ inline float clamp(float value, float low, float high) { return fminf(fmaxf(value, low), high); }
 
+// Bilinear, with replicated borders.
+__device__ inline float bilinear(const float* plane, int height, int width, float x, float y) {
+    x = clamp(x, 0.0f, width - 1.0f), y = clamp(y, 0.0f, height - 1.0f);
+    const int left = (int)x, top = (int)y, right = min(left + 1, width - 1), bottom = min(top + 1, height - 1);
+    const float a = plane[top * width + left], b = plane[top * width + right];
+    const float c = plane[bottom * width + left], d = plane[bottom * width + right];
+    const float upper = a + (x - left) * (b - a), lower = c + (x - left) * (d - c);
+    return upper + (y - top) * (lower - upper);
+}
+
 // The sum over a warp, returned to all of its 32 threads, which must all call.
 template <typename T>
 __device__ inline T warp_sum(T value) {

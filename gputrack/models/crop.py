@@ -28,17 +28,21 @@ class Crop:
         self.region, self._channels = region, part.shape[2]
         return loaded
 
-    def view(self, box: Box, shape: Shape, exposure: float = 1.0) -> tuple[float, ...]:
-        """The ``resample`` kernel's view of ``box``, in frame pixels, as intensities times ``exposure``."""
+    def view(self, box: Box, shape: Shape, exposure: float = 1.0, contrast: float = 1.0) -> tuple[float, ...]:
+        """The ``resample`` kernel's view of ``box``, in frame pixels.
+
+        ``exposure`` scales the raw values, and ``contrast`` the intensities that they map to.
+        """
         x, y, w, h = box
         local = (x - self.region.left, y - self.region.top, w, h)
         source_shape = (*self.region.shape, self._channels)
-        return describe_view(source_shape, local, shape, self._gain * exposure, self._offset * exposure)
+        return describe_view(source_shape, local, shape, self._gain * exposure * contrast, self._offset * contrast)
 
-    def sample(self, box: Box, shape: Shape) -> Buffer:
+    def sample(self, box: Box, shape: Shape, exposure: float = 1.0) -> Buffer:
         """``box`` as new RGB intensity planes ``(3, *shape)``."""
         planes = self._backend.empty((3, *shape))
-        self._backend.resample.resample(self.pixels, self._backend.upload(self.view(box, shape)), planes)
+        view = self._backend.upload(self.view(box, shape, exposure))
+        self._backend.resample.resample(self.pixels, view, planes)
         return planes
 
 

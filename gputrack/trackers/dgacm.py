@@ -9,6 +9,7 @@ from gputrack.backends import Backend, Device
 from gputrack.frame import Channels
 from gputrack.trackers.base import Tracker
 from gputrack.trackers.follower import Follower
+from gputrack.trackers.outline import OutlineFollower
 from gputrack.trackers.paper import PaperFollower
 from gputrack.trackers.paper_options import PAPER_PRESETS, PaperOptions
 
@@ -48,4 +49,4 @@ class DGACM(Tracker):
         self.options = None if preset == "default" else replace(PAPER_PRESETS[preset], **options)
 
     def _follower(self, backend: Backend, rng: np.random.Generator) -> Follower:
-        return PaperFollower(backend, rng, self.options or PaperOptions())
+        return OutlineFollower(backend, rng) if self.options is None else PaperFollower(backend, rng, self.options)

@@ -19,6 +19,8 @@ class Hint:
 
     box: np.ndarray
     outline: Outline | None = None
+    is_rough: bool = False
+    """The outline is a guess from motion, not the user's word."""
 
     @classmethod
     def checked(cls, frame_shape: Shape, box: Any = None, mask: Any = None) -> Self:

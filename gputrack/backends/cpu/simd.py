@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from gputrack.backends.cpu.jit import inline
+
 LANES = 16
 _INT = ir.IntType(32)
 _FAST = ("nsz", "contract")
@@ -136,6 +138,53 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     )
 
 
+def _first_lanes(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
+    """Whether the count in ``values[2]`` covers a whole vector, and flags for the lanes that it covers."""
+    count = context.cast(builder, values[2], signature.args[2], types.int32)
+    flags = builder.icmp_signed("<", _indices(range(LANES)), _as_vector(context, builder, count, types.int32, INTS))
+    return builder.icmp_signed(">=", count, _INT(LANES)), flags
+
+
+@intrinsic
+def load_part(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """At most ``count`` floats, for the end of a row. The other lanes are 0."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, flags = _of(ir.FloatType()), _first_lanes(context, builder, signature, values)[1]
+        address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
+        return _call(builder, "llvm.masked.load.v16f32.p0", kind, address, _INT(4), flags, kind(None))
+
+    return (FLOATS(array, index, count), build) if _vector_of(array) == FLOATS else None
+
+
+@intrinsic
+def store_part(_: Any, array: Any, index: Any, count: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        is_whole, flags = _first_lanes(context, builder, signature, values)
+        address = builder.bitcast(_address(context, builder, signature, values), values[3].type.as_pointer())
+        with builder.if_else(is_whole, likely=True) as (whole, part):  # masked stores are slow on some processors
+            with whole:
+                builder.store(values[3], address, align=4)
+            with part:
+                _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), values[3], address, _INT(4), flags)
+
+    return (types.void(array, index, count, FLOATS), build) if _vector_of(array) == FLOATS else None
+
+
+@intrinsic
+def lane_sum(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zero = ir.FloatType()(0)
+        return _call(builder, "llvm.vector.reduce.fadd.v16f32", zero.type, zero, values[0], fastmath=("reassoc",))
+
+    return types.float32(FLOATS), build
+
+
+@intrinsic
+def float_bits(_: Any, value: Any) -> Any:
+    return INTS(FLOATS), lambda _, builder, __, values: builder.bitcast(values[0], _of(_INT))
+
+
 @intrinsic
 def gather(_: Any, array: Any, indices: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -201,3 +250,30 @@ def to_ints(_: Any, value: Any) -> Any:
 @intrinsic
 def to_floats(_: Any, value: Any) -> Any:
     return FLOATS(INTS), lambda _, builder, __, values: builder.sitofp(values[0], _of(ir.FloatType()))
+
+
+@inline
+def clip(value: Any, low: Any, high: Any) -> Any:
+    return min(max(value, low), high)
+
+
+@inline
+def log(value: Any) -> Any:
+    """The natural logarithm of positive values, good to 2e-5."""
+    bits = float_bits(value)
+    m = to_floats(bits & 0x7FFFFF) * 2.0**-23
+    fit = m * (0.99949556 + m * (-0.49190896 + m * (0.28947478 + m * (-0.13606275 + m * 0.03215845))))
+    return to_floats((bits >> 23) - 127) * 0.69314718 + fit
+
+
+@inline
+def bilinear(planes: Any, start: int, height: int, width: int, x: Any, y: Any) -> Any:
+    """Sample the plane that begins at item ``start``. Borders replicate."""
+    x, y = clip(x, 0, width - 1), clip(y, 0, height - 1)
+    column, row = min(to_ints(x), max(width - 2, 0)), min(to_ints(y), max(height - 2, 0))
+    across, down, at = x - to_floats(column), y - to_floats(row), row * width + column + start
+    right, below = min(1, width - 1), min(1, height - 1) * width
+    top, bottom = gather(planes, at), gather(planes, at + below)
+    top += across * (gather(planes, at + right) - top)
+    bottom += across * (gather(planes, at + below + right) - bottom)
+    return top + down * (bottom - top)

@@ -43,8 +43,9 @@ class DeviceArray:
         return DeviceArray(self.gpu, self.memory, self.address, shape, self.dtype)
 
     def view(self, dtype: DTypeLike) -> "DeviceArray":
-        """The same items as another type of their size."""
-        return DeviceArray(self.gpu, self.memory, self.address, self.shape, np.dtype(dtype))
+        """The same bytes as another type."""
+        shape = (*self.shape[:-1], self.shape[-1] * self.dtype.itemsize // np.dtype(dtype).itemsize)
+        return DeviceArray(self.gpu, self.memory, self.address, shape, np.dtype(dtype))
 
     def __len__(self) -> int:
         return self.shape[0]

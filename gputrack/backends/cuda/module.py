@@ -68,7 +68,7 @@ class Module:
     A kernel with a ``Pixel*`` parameter is compiled for the type of the buffer that it is given.
     """
 
-    def __init__(self, stem: str, folder: Path = KERNEL_FOLDER, **constants: float) -> None:
+    def __init__(self, stem: str, folder: Path = KERNEL_FOLDER, **constants: float | str) -> None:
         self.stem, self.constants = stem, constants
         self._text = _read(folder / f"{stem}.cu")
         self._signatures = signatures(self._text)
@@ -81,7 +81,7 @@ class Module:
 
     def source(self, pixel: str = PIXEL_TYPES[0]) -> str:
         if pixel not in self._sources:
-            defines = (f"#define {k} ({v!r}{'f' * isinstance(v, float)})\n" for k, v in self.constants.items())
+            defines = (f"#define {k} {v}{'f' * isinstance(v, float)}\n" for k, v in self.constants.items())
             self._sources[pixel] = f"typedef {pixel} Pixel;\n{''.join(defines)}{self._text}"
         return self._sources[pixel]
 

@@ -1,0 +1,53 @@
+"""The part of a frame that the mask tracker works in, resampled to a bounded size."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from gputrack.estimate import Outline
+from gputrack.geometry import Box, Region, Shape
+from gputrack.models.tuning import T
+
+MOST_PIXELS = 65536
+"""No working shape is larger, however thin the window."""
+_LEAST_SIDE = 32
+_WIDTH_MULTIPLE, _HEIGHT_MULTIPLE = 16, 8  # whole CPU vectors, and few shapes, since each has its own graph
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    region: Region
+    shape: Shape
+    """Of the working picture."""
+
+    @classmethod
+    def around(cls, box: Box, frame_shape: Shape, velocity: Box = (0.0, 0.0)) -> Self:
+        """Room for the target in ``box`` to move by ``velocity`` and to change shape."""
+        (x, y, w, h), (dx, dy) = box, velocity
+        swept = x + min(dx, 0), y + min(dy, 0), w + abs(dx), h + abs(dy)
+        region = Region.around(swept, frame_shape, T.margin * math.sqrt(w * h) + T.mpad)
+        height, width = region.shape
+        zoom = min(T.zoom, math.sqrt(T.px / (height * width)))
+
+        def side(length: int, multiple: int) -> int:
+            return min(max(round(length * zoom / multiple) * multiple, _LEAST_SIDE), MOST_PIXELS // 64)
+
+        return cls(region, (side(height, _HEIGHT_MULTIPLE), side(width, _WIDTH_MULTIPLE)))
+
+    @property
+    def step(self) -> tuple[float, float]:
+        """Frame pixels to a working pixel, in x and y."""
+        height, width = self.region.shape
+        return width / self.shape[1], height / self.shape[0]
+
+    def shrink(self, outline: Outline) -> np.ndarray:
+        """An outline's coverage of the working pixels, 0..1. It is never empty where the outline is in the window."""
+        method = cv2.INTER_AREA if min(self.step) > 2 else cv2.INTER_LINEAR
+        coverage = cv2.resize(outline.coverage(self.region), self.shape[::-1], interpolation=method)
+        return coverage * np.float32(1 / max(coverage.max(), 1))
+
+    def enlarge(self, plane: np.ndarray) -> np.ndarray:
+        return cv2.resize(plane, self.region.shape[::-1])

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from gputrack import ops
+from tests.oracles import flow as oracle
+
+
+def shifted_pair(rng, shape, shift):
+    texture = 128 + 200 * ndimage.gaussian_filter(rng.normal(size=shape), 2)
+    return texture, ndimage.shift(texture, shift[::-1], mode="mirror")
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 35), (9, 3), (37, 66)])
+def test_matches_the_equations(device, rng, shape):
+    pair = shifted_pair(rng, shape, (1.3, -0.7))
+    np.testing.assert_allclose(ops.optical_flow(*pair, device=device), oracle.optical_flow(*pair), atol=2e-3)
+
+
+def test_finds_a_known_shift(device, rng):
+    flow = ops.optical_flow(*shifted_pair(rng, (70, 90), (4.5, -3)), device=device)
+    assert np.median(np.hypot(flow[0] - 4.5, flow[1] + 3)) < 0.15
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 20), (23, 1), (19, 37)])
+def test_warping_matches_scipy(device, rng, shape):
+    image, flow = rng.uniform(0, 255, shape), rng.normal(0, 4, (2, *shape))
+    y, x = np.indices(shape)
+    expected = oracle.sample(image, x + flow[0], y + flow[1])
+    np.testing.assert_allclose(ops.warp_by_flow(image, flow, device=device), expected, atol=2e-3)
+
+
+def test_sizes_must_agree():
+    with pytest.raises(ValueError, match="one size"):
+        ops.optical_flow(np.zeros((4, 4)), np.zeros((4, 5)), device="cpu")
+    with pytest.raises(ValueError, match="flow must have shape"):
+        ops.warp_by_flow(np.zeros((4, 4)), np.zeros((4, 4, 2)), device="cpu")
