@@ -56,6 +56,9 @@ class Outline:
     def mask(self, region: Region | None = None) -> np.ndarray:
         return self.coverage(region) > HALF_COVERED
 
+    def area(self) -> int:
+        return int(self.lengths @ (self.values > HALF_COVERED))
+
     def box(self) -> np.ndarray:
         """The mask's bounding box."""
         ends = np.cumsum(self.lengths)[self.values > HALF_COVERED] - 1

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -21,6 +22,8 @@ BACKWARD_PIXELS = 100_000_000
 
 # With the "file:" prefix, these keep FFmpeg from reading a name as a URL or a pattern, or following a playlist's URLs.
 _LOCAL_ONLY = {"protocol_whitelist": "file", "pattern_type": "none"}
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Video(Footage):
@@ -40,7 +43,7 @@ class Video(Footage):
 
     def _open(self) -> InputContainer:
         try:
-            return av.open(f"file:{self._path}", "r", container_options=_LOCAL_ONLY, metadata_errors="replace")
+            return av.open(f"file:{self._path}", "r", container_options=_LOCAL_ONLY, **_LENIENT_TAGS)
         except av.FFmpegError as error:
             raise OSError(
                 f"cannot read {self.name} as a video ({error.strerror}); it is truncated, damaged or not a video"

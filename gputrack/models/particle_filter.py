@@ -18,7 +18,7 @@ class ParticleFilter:
         self, backend: Backend, rng: np.random.Generator, frame: Frame, box: np.ndarray, count: int, sharpness: float
     ) -> None:
         self._backend, self._rng, self._count, self._sharpness = backend, rng, count, sharpness
-        self._crop, self._colours = Crop(backend, frame), ColourBins(COLOUR_BINS, *frame.value_range)
+        self._crop = Crop(backend, frame)
         self.restart(frame, box)
 
     def restart(self, frame: Frame, box: np.ndarray) -> None:
@@ -55,5 +55,6 @@ class ParticleFilter:
         backend, region = self._backend, Region.around((*low, *(high - low)), frame.shape, margin=1)
         pixels, everywhere = self._crop.load(frame, region), whole(backend, region.shape)
         rectangles = backend.upload(to_rectangles(boxes - (region.left, region.top, 0, 0), region.shape), np.int32)
-        colour = count_codes(backend, self._colours.codes(backend, pixels, everywhere), rectangles, self._colours.total)
+        bins = ColourBins(COLOUR_BINS, *frame.value_range)
+        colour = count_codes(backend, bins.codes(backend, pixels, everywhere), rectangles, bins.total)
         return colour, count_codes(backend, lbp_codes(backend, pixels, everywhere), rectangles, LBP_BINS)

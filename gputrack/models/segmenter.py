@@ -34,6 +34,8 @@ class Reading(NamedTuple):
     outline: Outline | None
     measures: Any
     """The fields of ``MEASURES``, in working pixels."""
+    is_followed: bool
+    """It was carried on from the last accepted frame, not probed."""
 
 
 def _programs(space: Workspace, shape: Shape) -> tuple[Stage, list[Callable[[], None]], Callable[[], None]]:
@@ -71,22 +73,22 @@ class Segmenter:
     def follow(self, frame: Frame, exposure: float, window: Window) -> Reading:
         """Segment a frame, carrying the last accepted mask into it."""
         self._load(frame, exposure, window)
-        return self._run(before=1 - self._turn, prior_trust=1.0, motion_trust=1.0)
+        return self._run(prior_trust=1.0, is_followed=True)
 
-    def probe(self, frame: Frame, exposure: float, window: Window, guess: Outline, trust: float) -> Reading:
-        """Segment a frame with no use of the last, from a guess at the outline. This drops the last accepted frame."""
-        self._load(frame, exposure, window)
-        self._set_last(guess)
-        crops = self._space.crops
-        crops[1 - self._turn].load(frame, crops[self._turn].region)
-        self._exposures[1 - self._turn] = exposure
-        return self._run(before=1 - self._turn, prior_trust=trust, motion_trust=0.0)
+    def probe(self, frame: Frame, exposure: float, guess: Outline, trust: float) -> Reading:
+        """Segment a frame from a guess at the outline, with no motion. This drops the last accepted frame."""
+        window = self._last_window = Window.around(guess.region.box, frame.shape)
+        for _ in range(2):
+            self._turn = 1 - self._turn
+            self._load(frame, exposure, window)
+        self._backend.write(self._stage.last_mask, window.shrink(guess))
+        return self._run(prior_trust=trust, is_followed=False)
 
     def look_back(self, next_frame: Frame, exposure: float) -> None:
         """Return to the last accepted frame, with motion evidence from the frame after it."""
         self._load(next_frame, exposure, self._last_window)
         self._turn = 1 - self._turn
-        self._run(before=1 - self._turn, prior_trust=1.0, motion_trust=1.0)
+        self._run(prior_trust=1.0, is_followed=True)
 
     def guess(self, box: np.ndarray, rough: Outline | None) -> Outline | None:
         """Replace the mask by a guess at the object in ``box``, from colour, motion and perhaps a rough outline."""
@@ -96,20 +98,22 @@ class Segmenter:
         mask = guess_mask(self._backend, self._rng, stage, self._space.is_grey, local, rough_mask)
         self._backend.write(stage.mask, mask)
         stage.refine(self._space.crops[self._turn].pixels)
-        return self._read().outline
+        return self._read()[0]
 
     def overrule(self, outline: Outline) -> None:
         self._backend.write(self._stage.mask, self._window.shrink(outline))
 
-    def force(self) -> np.ndarray:
-        """The summed evidence for each frame pixel of the window."""
-        return self._window.enlarge(self._backend.download(self._stage.force))
+    def force(self, region: Region) -> np.ndarray:
+        """The summed evidence at the frame's pixels in ``region``."""
+        return self._window.enlarge(self._backend.download(self._stage.force), region)
 
     def learn(self) -> None:
         self._programs(self._window.shape)[2]()
 
-    def anchor(self, forget: bool) -> None:
+    def anchor(self, forget: bool) -> Any:
+        """Learn the mask afresh, and return the measures of how it then scores."""
         self._stage.anchor(forget)
+        return Measures(*self._backend.download(self._space.results[: MEASURES.itemsize]).view(np.float32).tolist())
 
     def accept(self) -> None:
         """Make this frame and mask the ones that the next frame starts from."""
@@ -121,16 +125,12 @@ class Segmenter:
         self._space.crops[self._turn].load(frame, Region.around(window.region.box, frame.shape, spare))
         self._window, self._exposures[self._turn] = window, exposure
 
-    def _set_last(self, outline: Outline) -> None:
-        self._backend.write(self._stage.last_mask, self._window.shrink(outline))
-        self._last_window = self._window
-
-    def _run(self, before: int, prior_trust: float, motion_trust: float) -> Reading:
+    def _run(self, prior_trust: float, is_followed: bool) -> Reading:
         window, last, space = self._window, self._last_window, self._space
         (step_x, step_y), (last_x, last_y), box = window.step, last.step, window.region.box.tolist()
         views = (
             space.crops[turn].view(box, window.shape, self._exposures[turn], self._contrast)
-            for turn in (self._turn, before)
+            for turn in (self._turn, 1 - self._turn)
         )
         settings = (
             *next(views),
@@ -144,21 +144,21 @@ class Segmenter:
             step_y / self.size,
             *box[2:],
             prior_trust,
-            motion_trust,
+            is_followed,
             space.is_grey,
             self._rng.random(),
         )
         self._backend.write(space.settings, np.array(settings, np.float32))
         self._programs(window.shape)[1][self._turn]()
-        return self._read()
+        return Reading(window, *self._read(), is_followed)
 
-    def _read(self) -> Reading:
+    def _read(self) -> tuple[Outline | None, Any]:
         window, start = self._window, MEASURES.itemsize
         (height, width), (step_x, step_y) = window.region.shape, window.step
         results = self._backend.download(self._space.results[: start + height * width])
         m: Any = Measures(*results[:start].view(np.float32).tolist())
         if not m.mask_count:
-            return Reading(window, None, m)
+            return None, m
         # Coverage is written out to the centres of the working pixels just beyond the mask.
         left, top = max(int((m.mask_left - 0.5) * step_x + 0.51), 0), max(int((m.mask_top - 0.5) * step_y + 0.51), 0)
         right, bottom = int((m.mask_right + 0.5) * step_x + 0.49), int((m.mask_bottom + 0.5) * step_y + 0.49)
@@ -168,4 +168,4 @@ class Segmenter:
         outline = Outline.from_coverage(coverage, window.region.left + left, window.region.top + top)
         if part and outline:
             self.overrule(outline)
-        return Reading(window, outline, m)
+        return outline, m

@@ -88,6 +88,8 @@ class Stage:
     def anchor(self, forget: bool) -> None:
         self._space.backend.evidence.label(self.mask, self.motion[0], _EVERYWHERE, self._labels)
         self._space.classifier.anchor(self.samples, self._labels.reshape(-1), forget)
+        self._space.classifier.score(self.samples, self._scores.reshape((2, -1)))
+        self._space.backend.summary.summarise(self.mask, 0.5, _EVERYWHERE, self._scores, self._measure["mask"])
 
     def _resample(self, now: Buffer, before: Buffer) -> None:
         b = self._space.backend

@@ -49,5 +49,8 @@ class Window:
         coverage = cv2.resize(outline.coverage(self.region), self.shape[::-1], interpolation=method)
         return coverage * np.float32(1 / max(coverage.max(), 1))
 
-    def enlarge(self, plane: np.ndarray) -> np.ndarray:
-        return cv2.resize(plane, self.region.shape[::-1])
+    def enlarge(self, plane: np.ndarray, region: Region) -> np.ndarray:
+        """A working plane at the frame's pixels in ``region``."""
+        corner = (np.subtract(region[:2], self.region[:2]) + 0.5) / self.step - 0.5
+        to_plane, flags = np.c_[np.diag(np.reciprocal(self.step)), corner], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane, to_plane, region.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)

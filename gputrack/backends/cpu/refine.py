@@ -50,6 +50,8 @@ def refine(
 ) -> None:
     """Write the window's flat uint8 ``coverage`` within a cell of the mask's bounds, and nowhere else."""
     s, m, (height, width) = settings.view(SETTINGS)[0], measures.view(MEASURES)[0], mask.shape
+    if not m.mask_count:
+        return
     out_width, out_height, channels = int(s.window_width), int(s.window_height), int(s.now_channels)
     step_x, step_y, gain, offset = s.now_step_x, s.now_step_y, s.now_gain, s.now_offset
     first, last = int(m.mask_left) - 1, int(m.mask_right)
