@@ -61,12 +61,13 @@ class Outline:
 
     def box(self) -> np.ndarray:
         """The mask's bounding box."""
-        ends = np.cumsum(self.lengths)[self.values > HALF_COVERED] - 1
-        starts = ends - self.lengths[self.values > HALF_COVERED] + 1
-        width = self.region.shape[1]
-        wraps = (starts // width != ends // width).any()  # such a run touches both sides
-        left, right = (0, width - 1) if wraps else ((starts % width).min(), (ends % width).max())
-        top, bottom = starts[0] // width, ends[-1] // width
+        inside, width = self.values > HALF_COVERED, self.region.shape[1]
+        lengths, ends = self.lengths[inside], np.cumsum(self.lengths, dtype=np.int32)[inside] - 1
+        lasts = ends - ends // width * width
+        left, right = int((lasts - lengths).min()) + 1, int(lasts.max())
+        if left < 0:  # a run goes on from the row above, and so touches both sides
+            left, right = 0, width - 1
+        top, bottom = (int(ends[0] - lengths[0]) + 1) // width, int(ends[-1]) // width
         return np.array([self.region.left + left, self.region.top + top, right - left + 1, bottom - top + 1], float)
 
     def contours(self) -> list[np.ndarray]:

@@ -97,9 +97,10 @@ def guess_intensity_range(pixels: Array) -> tuple[float, float]:
 
     The rule reads values, not types, so a picture maps alike as uint8, as 12 bits in uint16 and as floats.
     """
-    sample = pixels[:: max(1, pixels.shape[0] // 512), :: max(1, pixels.shape[1] // 512)]
+    sample = pixels[:: max(1, pixels.shape[0] // 200), :: max(1, pixels.shape[1] // 200)]
     # Leave out a few dead and hot pixels.
-    low, high = (float(value) for value in np.percentile(sample.astype(np.float32), [0.01, 99.99]))
+    values = np.sort(sample.astype(np.float32), axis=None)
+    low, high = float(values[values.size // 10_000]), float(values[-1 - values.size // 10_000])
     full = next((scale for scale in _FULL_SCALES if high <= 1.1 * scale), None)
     if pixels.dtype == np.uint8 or (full == 1.0 and pixels.dtype.kind in "ui"):
         full = 255.0

@@ -1,5 +1,5 @@
 // A linear SVM over hashed grid cells. Samples are the columns of (features, count). One thread per sample.
-// A grid is `dimensions` rows of (feature, 1 / cell size, offset), and owns one table of weights.
+// A grid is `dimensions` rows of (feature, 1 / cell size, offset), padded with zeros, and owns one table of weights.
 // Sums across threads are integers, so they do not depend on the threads' order.
 #include "common.cuh"
 
@@ -8,7 +8,7 @@
 
 __device__ inline int cell_of(const float* samples, int count, int sample, const float* grids, int dimensions, int table) {
     unsigned code = 0;
-    for (const float* d = grids + table * dimensions * 3; d < grids + (table + 1) * dimensions * 3; d += 3)
+    for (const float* d = grids + table * dimensions * 3; d < grids + (table + 1) * dimensions * 3 && d[1] != 0.0f; d += 3)
         code = (code + (int)fmaf(samples[(long long)d[0] * count + sample], d[1], d[2])) * GOLDEN;
     return (code >> (32 - TABLE_BITS)) + (table << TABLE_BITS);
 }
@@ -37,22 +37,21 @@ extern "C" __global__ void vote(const float* __restrict__ samples, int count, co
 }
 
 // One thread per weight.
-extern "C" __global__ void apply_votes(int* __restrict__ counts, int size, float rate, float* __restrict__ weights) {
+extern "C" __global__ void apply_votes(const int* __restrict__ counts, int size, float rate, float* __restrict__ weights) {
     const int at = thread_x();
     if (at >= size || counts[at] == 0) return;
     const float up = counts[at] & 0xffff, down = counts[at] >> 16;
     weights[at] += rate * (up - down) / (1.0f + (up + down) / 8.0f);
-    counts[at] = 0;
 }
 
-// An even spread of the samples, which starts a share phase[0] of the way through them.
+// One sample from each of as many equal stretches as are wanted. phase[0], 0..1, varies the choice.
 extern "C" __global__ void pick(const float* __restrict__ samples, int features, int count, const float* __restrict__ labels,
                                 const float* __restrict__ phase, float* __restrict__ picked, int picks,
                                 float* __restrict__ picked_labels) {
     const int at = thread_x();
     if (at >= picks) return;
-    const unsigned spread = (at * GOLDEN + ((unsigned)(phase[0] * 16777216.0f) << 8)) >> 8;
-    const int sample = (int)(spread * ((count - 0.5f) / 16777216.0f));
+    const unsigned spread = (at * GOLDEN + ((unsigned)(phase[0] * 16777216.0f) << 8)) >> 24;
+    const int sample = (int)((at + spread / 256.0f) * ((count - 0.5f) / picks));
     picked_labels[at] = labels[sample];
     for (int feature = 0; feature < features; ++feature) picked[feature * picks + at] = samples[feature * count + sample];
 }

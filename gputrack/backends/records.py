@@ -30,7 +30,7 @@ SETTINGS = _record(
     "to_last_scale_x to_last_scale_y to_last_x to_last_y last_height last_width",  # a pixel's place in the last mask
     "position_x position_y",  # a pixel's side, in target sizes
     "window_width window_height",  # in frame pixels
-    "prior_trust motion_trust is_grey phase",
+    "prior_trust bias motion_trust is_grey phase",
 )
 """What the host tells the device of a frame."""
 

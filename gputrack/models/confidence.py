@@ -41,7 +41,7 @@ class Confidence:
     @staticmethod
     def score(measures: Any) -> float:
         """0..1: how firmly the classifiers and the carried mask all back the mask."""
-        agreement = min(measures.mask_count, measures.carried_count) / max(measures.mask_count, measures.carried_count)
+        agreement = min(measures.mask_count, measures.carried_count) / max(measures.mask_count, measures.carried_count, 1)
         backing = 0.3 * measures.carried_recent + 0.2 * measures.mask_recent + 0.2 * measures.mask_lasting
         return min(max(backing, 0.0), 1.0) * agreement
 

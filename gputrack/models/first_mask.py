@@ -35,16 +35,21 @@ def guess_mask(
 
     speed, match = backend.download(stage.motion)
     speed = mean_of_like_pixels(speed, colour_cells(24, is_grey) | position_cells(0.17))
-    prior = 1 - np.hypot(across, down) / _CENTRE_RADIUS + T.fm * speed + T.fmatch * match
+    prior = 1 - np.hypot(across, down) / T.fr0 + T.fm * speed + T.fmatch * match
     if rough is not None:
         prior = 0.5 * prior + T.fguess * (2 * rough - 1)
-    costs = backend.upload(backend.download(stage.costs) * np.float32(2.5 / T.length))
+    costs = backend.upload(backend.download(stage.costs) * np.float32(T.flen / T.length))
     u, mask = inside / (1 + np.exp(-2 * prior - 1)), backend.empty(shape)
     for _ in range(_ROUNDS):
-        nearby = _log_odds(mean_of_like_pixels(u, colour_cells(24, is_grey) | position_cells(0.8)))
-        anywhere = _log_odds(mean_of_like_pixels(u, colour_cells(17, is_grey))) - 0.85 * _log_odds(u.mean())
-        force = np.where(inside, 0.5 * prior + 0.25 * (nearby + anywhere) + T.fbias, -2.5)
+        nearby = _log_odds(mean_of_like_pixels(u, colour_cells(T.fcs, is_grey) | position_cells(T.fps)))
+        anywhere = _log_odds(mean_of_like_pixels(u, colour_cells(0.7 * T.fcs, is_grey))) - T.fbal * _log_odds(u.mean())
+        force = np.where(inside, 0.5 * prior + T.fk * nearby + T.fg * anywhere + T.fbias, -2.5)
         backend.contour.solve(backend.upload(force), costs, _CONTOUR_STEPS, *STEP_SIZES, mask)
         u = 0.8 * backend.download(mask) + 0.2 * u
+    if T.fspread:
+        backend.contour.solve(backend.upload(force - T.fspread), costs, _CONTOUR_STEPS, *STEP_SIZES, mask)
+        core = backend.download(mask) > 0.5
+        if core.sum() > 0.4 * (u > 0.5).sum():
+            u = np.where(core, u, T.fhalf * u)
     u = np.where(inside, u, 0)
     return (u if (u > 0.5).sum() >= _LEAST_FILL * inside.sum() else inside).astype(np.float32)

@@ -17,8 +17,8 @@ _FIRST_STEPS = 30
 
 
 def colour_cells(size: float, is_grey: bool) -> dict[int, float]:
-    size *= T.cs
-    return {0: size, 4: size / 0.7, 7: size / 15} if is_grey else {0: size, 1: size / T.chroma, 2: size / T.chroma}
+    size *= T.cs * (T.gcs if is_grey else 1)
+    return {0: size, 4: size / T.g4, 7: size / T.g7} if is_grey else {0: size, 1: size / T.chroma, 2: size / T.chroma}
 
 
 def position_cells(size: float) -> dict[int, float]:
@@ -26,20 +26,20 @@ def position_cells(size: float) -> dict[int, float]:
 
 
 def _mean_cells(size: float, texture: float, is_grey: bool) -> dict[int, float]:
-    size *= T.cs
-    others = {5: size / 0.7, 6: size / 40} if is_grey else {5: size / T.chroma, 6: size / T.chroma}
+    size *= T.cs * (T.gcs if is_grey else 1)
+    others = {5: size / T.g5, 6: size / T.g6} if is_grey else {5: size / T.chroma, 6: size / T.chroma}
     return {4: size, **others, 7: texture * T.ts}
 
 
 class PixelClassifier:
     def __init__(self, backend: Backend, rng: np.random.Generator, is_grey: bool) -> None:
         groups = [
-            colour_cells(12, is_grey),
-            _mean_cells(20, 0.7, is_grey),
-            _mean_cells(30, 1.05, is_grey) | {8: 0.5, 9: 0.5},
-            colour_cells(28, is_grey) | position_cells(0.35),
-            colour_cells(20, is_grey) | position_cells(0.875),
-            _mean_cells(28, 1.05, is_grey) | position_cells(0.7),
+            colour_cells(T.c1, is_grey),
+            _mean_cells(T.c2, 0.7, is_grey),
+            _mean_cells(T.c3, 1.05, is_grey) | {8: 0.5, 9: 0.5},
+            colour_cells(T.c4, is_grey) | position_cells(T.x1 * (T.gps if is_grey else 1)),
+            colour_cells(T.c5, is_grey) | position_cells(T.x2 * (T.gps if is_grey else 1)),
+            _mean_cells(T.c6, 1.05, is_grey) | position_cells(T.x3 * (T.gps if is_grey else 1)),
         ]
         grids = make_grids(groups, rng)
         self._backend, self._rng = backend, rng

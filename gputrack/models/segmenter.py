@@ -61,6 +61,7 @@ class Segmenter:
         self._backend, self._rng = backend, rng
         self._space = allocate(backend, PixelClassifier(backend, rng, is_grey), is_grey, crops)
         self._programs = lru_cache(maxsize=32)(partial(_programs, self._space))
+        self.bias = 0.0
         self._turn, self._exposures = 0, [1.0, 1.0]
         self._window = self._last_window = window
         self.size = self.usual_size = 1.0
@@ -70,10 +71,10 @@ class Segmenter:
     def _stage(self) -> Stage:
         return self._programs(self._window.shape)[0]
 
-    def follow(self, frame: Frame, exposure: float, window: Window) -> Reading:
+    def follow(self, frame: Frame, exposure: float, window: Window, trust: float) -> Reading:
         """Segment a frame, carrying the last accepted mask into it."""
         self._load(frame, exposure, window)
-        return self._run(prior_trust=1.0, is_followed=True)
+        return self._run(prior_trust=trust, is_followed=True)
 
     def probe(self, frame: Frame, exposure: float, guess: Outline, trust: float) -> Reading:
         """Segment a frame from a guess at the outline, with no motion. This drops the last accepted frame."""
@@ -144,6 +145,7 @@ class Segmenter:
             step_y / self.size,
             *box[2:],
             prior_trust,
+            self.bias * is_followed,
             is_followed,
             space.is_grey,
             self._rng.random(),

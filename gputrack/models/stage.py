@@ -36,7 +36,7 @@ class Workspace:
 
 
 def allocate(backend: Backend, classifier: PixelClassifier, is_grey: bool, crops: tuple[Crop, Crop]) -> Workspace:
-    weights = backend.upload([getattr(T, name) for name in WEIGHTS.names or ()])
+    weights = backend.upload([getattr(T, name) + is_grey * T.gbias if name == "bias" else getattr(T, name) * (getattr(T, "g" + name, 1) if is_grey else 1) for name in WEIGHTS.names or ()])
     results = backend.empty(MEASURES.itemsize + crops[0].pixels.size // 3, np.uint8)
     buffers = backend.empty(PLANES * MOST_PIXELS), backend.empty(MOST_PIXELS), backend.empty(len(SETTINGS))
     return Workspace(backend, classifier, is_grey, crops, *buffers, weights, results)
@@ -82,11 +82,11 @@ class Stage:
         )
 
     def learn(self) -> None:
-        self._space.backend.evidence.label(self.mask, self.motion[0], T.veto, self._labels)
+        self._space.backend.evidence.label(self.mask, self.motion[0], self._distance, float(T.vd), T.veto, self._labels)
         self._space.classifier.learn(self.samples, self._labels.reshape(-1), self._setting["phase"])
 
     def anchor(self, forget: bool) -> None:
-        self._space.backend.evidence.label(self.mask, self.motion[0], _EVERYWHERE, self._labels)
+        self._space.backend.evidence.label(self.mask, self.motion[0], self._distance, 0.0, _EVERYWHERE, self._labels)
         self._space.classifier.anchor(self.samples, self._labels.reshape(-1), forget)
         self._space.classifier.score(self.samples, self._scores.reshape((2, -1)))
         self._space.backend.summary.summarise(self.mask, 0.5, _EVERYWHERE, self._scores, self._measure["mask"])

@@ -9,10 +9,12 @@ from gputrack.geometry import Shape
 from gputrack.ops.placement import Placement
 
 SMALLEST_SIDE = 16  # halving stops once a side is shorter
-WINDOW_RADIUS = 3
-ITERATIONS = 3
+WINDOW_RADIUS = 2
+ITERATIONS = 5
 ROBUSTNESS = 0.01  # how fast strong gradients and large errors lose weight
 SMOOTHNESS = 1.0
+FINE = 0
+MORE = 0
 
 
 class FlowSolver:
@@ -24,6 +26,7 @@ class FlowSolver:
             shapes.append(((shapes[-1][0] + 1) // 2, (shapes[-1][1] + 1) // 2))
         self._backend, self._still = backend, backend.zeros((2, *shapes[-1]))
         self._pairs, self._flows = ([backend.empty((2, *level)) for level in shapes[1:]] for _ in range(2))
+        self._fine = backend.empty((2, 7, *shape))
         scratch = backend.empty((2, 7 * shapes[1][0] * shapes[1][1]))
         self._scratch = [
             [part[: 7 * h * w].reshape((7, h, w)) for part in (scratch[0], scratch[1])] for h, w in shapes[1:]
@@ -37,11 +40,16 @@ class FlowSolver:
         self._backend.copy(self._still, flows[-1])
         for level in reversed(range(len(self._pairs))):
             terms, means = self._scratch[level]
-            for _ in range(ITERATIONS):
+            for _ in range(ITERATIONS + MORE * level):
                 kernels.linearise(self._pairs[level], flows[level + 1], ROBUSTNESS, terms)
                 blur(terms, WINDOW_RADIUS, means)
                 kernels.solve(means, SMOOTHNESS, flows[level + 1])
             kernels.double(flows[level + 1], flows[level])
+        for _ in range(FINE):
+            terms, means = self._fine
+            kernels.linearise(pair, flow, ROBUSTNESS, terms)
+            blur(terms, WINDOW_RADIUS, means)
+            kernels.solve(means, SMOOTHNESS, flow)
 
 
 def optical_flow(first: Any, second: Any, *, device: Device = "auto") -> Any:

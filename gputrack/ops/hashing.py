@@ -35,13 +35,12 @@ class HashedTables:
     def __init__(self, backend: Backend, grids: np.ndarray) -> None:
         self._kernels, self._grids = backend.hashing, backend.upload(grids)
         self.weights = backend.zeros((len(grids), 1 << TABLE_BITS))
-        self._counts = backend.zeros(self.weights.shape, np.int32)
 
     def score(self, samples: Buffer, scores: Buffer) -> None:
         self._kernels.score(samples, self._grids, self.weights, scores)
 
     def learn(self, samples: Buffer, labels: Buffer, rate: float) -> None:
-        self._kernels.learn(samples, labels, self._grids, rate, self._counts, self.weights)
+        self._kernels.learn(samples, labels, self._grids, rate, self.weights)
 
 
 class HashedSVM:

@@ -61,7 +61,7 @@ def _compare_with_scene(backend: Backend, first: np.ndarray, later: np.ndarray) 
     targets = cv2.perspectiveTransform(np.dstack(list(grid)), np.eye(3) if homography is None else homography)
     in_view = ((targets >= -0.5) & (targets <= grid[:, -1, -1] + 0.5)).all(2)
     scene = (targets.transpose(2, 0, 1) - grid) * in_view
-    errors = (abs(warp_by_flow(later, flow, device=backend) - first) * in_view for flow in (scene, own))
+    errors = (abs(cv2.blur(warp_by_flow(later, flow, device=backend) - first, (T.dblur, T.dblur))) * in_view for flow in (scene, own))
     return np.hypot(*(own - scene)) * in_view, *errors
 
 
@@ -79,5 +79,5 @@ def _main_mover(shift: np.ndarray, scene_error: np.ndarray, own_error: np.ndarra
         mask = labels == 1 + np.bincount(labels.ravel(), weight.ravel())[1:].argmax()
         usual_shift = float(np.average(shift[mask], weights=weight[mask]))
         moving = mask & (shift > T.dcut * usual_shift)
-    is_real = scene_error[mask].mean() + 0.5 > _LEAST_GAIN * (own_error[mask].mean() + 0.5)
+    is_real = scene_error[mask].mean() + 0.5 > T.dgain * (own_error[mask].mean() + 0.5)
     return (mask, usual_shift) if is_real else (None, 0.0)

@@ -65,8 +65,11 @@ class OutlineFollower(Follower):
             segmenter.size += 0.3 * (size - segmenter.size)
             segmenter.usual_size += T.urate * (size - segmenter.usual_size)
             self._confidence.remember(m)
+            self._peak = max(T.peak * self._peak, size**2)
+            self._slow += T.hrate * (size - self._slow)
+            segmenter.bias = T.home * min(max(math.log(self._slow / size), 0), 0.5)
             self._age += 1
-            if self._is_guess and self._age in T.anchor:
+            if (T.asure or self._is_guess) and self._age in T.anchor:
                 segmenter.anchor(forget=True)
             elif size >= T.gate * segmenter.usual_size:  # a mask that has just shrunk is probably part hidden
                 segmenter.learn()
@@ -87,6 +90,8 @@ class OutlineFollower(Follower):
             segmenter.overrule(outline)
         self._anchor()
         self._remember_view(frame, outline)
+        self._absorbed, self._restless = 0.0, 0.05
+        self._wary, self._peak, self._slow = 0, hint.box[2] * hint.box[3] if self._is_guess else outline.area(), math.sqrt(outline.area())
         self._unsure = hint if self._is_guess else None
         self._box, self._velocity, self._age, self._frames_lost = hint.box, np.zeros(2), 0, 0
         self._last = Estimate.from_outline(frame.shape, outline, 1.0)
@@ -108,7 +113,17 @@ class OutlineFollower(Follower):
 
     def _follow(self, frame: Frame) -> Reading | None:
         window = Window.around(self._box, frame.shape, self._velocity)
-        reading = self._segmenter.follow(frame, self._exposure.factor, window)
+        reading = self._segmenter.follow(frame, self._exposure.factor, window, T.strict if self._wary else 1.0)
+        m, pixel = reading.measures, math.prod(window.step)
+        growth = math.log((m.mask_count + 1) / (m.carried_count + 1))
+        self._absorbed = T.jmem * self._absorbed + growth
+        limit = T.jump + T.jk * self._restless
+        self._restless += 0.1 * (min(abs(growth), 2 * self._restless + 0.01) - self._restless)
+        if self._wary:
+            self._wary -= 1
+        elif self._absorbed > limit and m.mask_count * pixel > self._peak:
+            self._wary = T.strictn
+            reading = self._segmenter.follow(frame, self._exposure.factor, window, T.strict)
         if T.log is not None:
             T.log.append(reading)
         if is_unchanged(reading.measures) or (reading.outline and not self._confidence.is_gone(reading.measures)):

@@ -34,7 +34,7 @@ def test_picks_are_whole_samples_evenly_spread(device):
     samples, picked, labels = np.arange(1600.0).reshape(2, 800), device.empty((2, 160)), device.empty(160)
     device.hashing.pick(device.upload(samples), device.upload(-samples[0]), device.upload([0.75]), picked, labels)
     first, second = device.download(picked)
-    assert first[0] == 599 and (second == first + 800).all() and (device.download(labels) == -first).all()
+    assert first[0] == 3 and (second == first + 800).all() and (device.download(labels) == -first).all()
     assert np.diff(np.sort(first)).max() <= 10
 
 

@@ -8,7 +8,7 @@ def cells(rows, grids):
     code = np.zeros((len(rows), len(grids)), np.uint32)
     for feature, scale, offset in grids.transpose(1, 2, 0):
         position = (rows[:, feature.astype(int)] * scale.astype(float) + offset).astype(np.float32)
-        code = (code + position.astype(np.uint32)) * np.uint32(0x9E3779B1)
+        code = np.where(scale > 0, (code + position.astype(np.uint32)) * np.uint32(0x9E3779B1), code)
     return (code >> (32 - TABLE_BITS)) + (np.arange(len(grids)) << TABLE_BITS)
 
 

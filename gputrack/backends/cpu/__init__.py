@@ -8,6 +8,9 @@ from numpy.typing import DTypeLike
 from gputrack.arrays import Array
 from gputrack.backends.base import Backend, Buffer
 
+_CACHE_LINE = 64  # vectors that straddle two lines load at half speed
+_WORTH_ALIGNING = 1 << 15
+
 
 class CpuBackend(Backend):
     name = "cpu"
@@ -15,7 +18,11 @@ class CpuBackend(Backend):
     _package = __name__
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer:
-        return np.empty(shape, dtype)
+        buffer = np.empty(shape, dtype)
+        if buffer.nbytes < _WORTH_ALIGNING:
+            return buffer
+        memory = np.empty(buffer.nbytes + _CACHE_LINE, np.uint8)
+        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
     def upload(self, array: Array, dtype: DTypeLike = np.float32) -> Buffer:
         buffer = np.ascontiguousarray(array, dtype)

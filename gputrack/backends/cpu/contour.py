@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gputrack.backends.cpu.jit import f32, kernel
+from gputrack.backends.cpu.jit import kernel
 from gputrack.backends.cpu.simd import (
     LANES,
+    aligned,
     clip,
     lane_numbers,
     load,
@@ -25,7 +26,8 @@ def solve(force: np.ndarray, costs: np.ndarray, iterations: int, sigma: float, t
     """``costs`` is ``(2, H, W)``: the price of a cut to the right of each pixel, and below it."""
     height, width = force.shape
     stride = -(-width // LANES) * _CELL
-    state = np.zeros((height + 2) * stride, f32)  # a row of zeros above and below
+    state = aligned((height + 2) * stride)
+    state[:] = 0  # the duals, and a row above and below
     for y in range(height):
         for x in range(0, width, LANES):
             at, cell, n = y * width + x, (y + 1) * stride + x // LANES * _CELL, width - x

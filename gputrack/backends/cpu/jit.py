@@ -1,6 +1,8 @@
 """The Numba settings that every CPU kernel shares."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -17,9 +19,14 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
+# Numba's cache notices edits to a kernel's own file only, so these, which kernels are compiled from, key it too.
+_SHARED_FILES = ("cpu/jit.py", "cpu/simd.py", "cpu/taps.py", "layouts.py", "records.py")
+_SHARED_DIGEST = zlib.crc32(b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED_FILES))
+
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Compile on first call, and cache on disk. The cache sees edits to the kernel's own file only."""
+    """Compile on first call, and cache on disk."""
+    function.__qualname__ += f"_{_SHARED_DIGEST:x}"  # the name is the cache's key
     try:
         return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # neither the install nor the home folder is writable

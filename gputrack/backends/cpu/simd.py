@@ -9,12 +9,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from gputrack.backends.cpu.jit import inline
+from gputrack.backends.cpu.jit import inline, kernel
 
 LANES = 16
 _INT = ir.IntType(32)
@@ -277,3 +278,11 @@ def bilinear(planes: Any, start: int, height: int, width: int, x: Any, y: Any) -
     top += across * (gather(planes, at + right) - top)
     bottom += across * (gather(planes, at + below + right) - bottom)
     return top + down * (bottom - top)
+
+
+@kernel
+def aligned(count: int) -> np.ndarray:
+    """Uninitialised floats that start on a cache line, so that no vector straddles two."""
+    memory = np.empty(count + LANES, np.float32)
+    first = np.int64(-memory.ctypes.data % np.uint64(4 * LANES)) // 4
+    return memory[first : first + count]

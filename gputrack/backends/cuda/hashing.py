@@ -12,14 +12,9 @@ def score(samples: DeviceArray, grids: DeviceArray, weights: DeviceArray, scores
     KERNELS.each("score", scores.size, samples, scores.size, grids, *grids.shape[:2], weights, scores)
 
 
-def learn(
-    samples: DeviceArray,
-    labels: DeviceArray,
-    grids: DeviceArray,
-    rate: float,
-    counts: DeviceArray,
-    weights: DeviceArray,
-) -> None:
+def learn(samples: DeviceArray, labels: DeviceArray, grids: DeviceArray, rate: float, weights: DeviceArray) -> None:
+    counts = weights.gpu.empty(weights.shape, np.int32)
+    memory.clear(counts)
     KERNELS.each("vote", labels.size, samples, labels.size, labels, grids, *grids.shape[:2], weights, counts)
     KERNELS.each("apply_votes", counts.size, counts, counts.size, rate, weights)
 
