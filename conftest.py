@@ -1,6 +1,15 @@
+pytest_plugins = ["bench.race"]
+
+
 def pytest_addoption(parser):
     parser.addoption("--benchmark", action="store_true", help="run the benchmarks in bench/ instead of the tests")
     parser.addoption("--clips", metavar="DIR", help="real footage for the benchmarks: DIR/masks and DIR/boxes")
+    parser.addoption(
+        "--contrib-python",
+        metavar="PYTHON",
+        default=".venv-contrib/bin/python",
+        help="an interpreter with opencv-contrib-python-headless, for the CSRT and KCF peers",
+    )
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -20,8 +20,8 @@ def gpu_index(data: Any) -> int | None:
     return int(index) if kind in _DLPACK_CUDA else None
 
 
-def as_array(data: Any, name: str, *, keep_on_gpu: bool = False) -> Array:
-    """View ``data`` as an array of finite numbers, with no copy where its library allows."""
+def as_array(data: Any, name: str, *, keep_on_gpu: bool = False, scan: bool = True) -> Array:
+    """View ``data`` as an array of real numbers, with no copy where its library allows. ``scan`` refuses NaN."""
     if isinstance(data, np.ndarray):
         array = np.asarray(data)
     elif hasattr(data, "__dlpack__"):
@@ -39,9 +39,14 @@ def as_array(data: Any, name: str, *, keep_on_gpu: bool = False) -> Array:
             raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "buif":
         raise TypeError(f"{name} must hold real numbers, got {type(data).__name__} of dtype {array.dtype}")
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
+    if scan and array.dtype.kind == "f" and not np.isfinite(array).all():
         raise ValueError(f"{name} holds NaN or infinity; every value must be finite")
     return array
+
+
+def broadcast(array: Array, shape: tuple[int, ...]) -> Array:
+    """As NumPy's, but an array of that shape stays itself: a read-only view would have to be copied for a kernel."""
+    return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
 def as_count(value: Any, name: str, minimum: int = 0) -> int:

@@ -13,6 +13,7 @@ Channels: TypeAlias = int | Sequence[int] | None
 
 MAX_FRAME_PIXELS = 8192 * 8192
 _FULL_SCALES = (1.0, 255.0, 4095.0, 65535.0)
+_LEAST_8_BIT_SPAN = 32
 _PLAIN_PIL_MODES = ("L", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
 
 
@@ -107,6 +108,8 @@ def guess_intensity_range(pixels: Array) -> tuple[float, float]:
     if full is not None and low >= -0.1 * full and (high - low >= full / 4 or high == low):
         return 0.0, full
     room = (high - low) / 8 or 1.0
+    if pixels.dtype == np.uint8:  # a near-black first frame, as in a fade-in, must not blow up the rest
+        room = max(room, (_LEAST_8_BIT_SPAN - (high - low)) / 2)
     return low - room, high + room
 
 

@@ -58,5 +58,7 @@ extern "C" __global__ void warp(const float* __restrict__ planes, const float* _
                                 float* __restrict__ result) {
     const int x = thread_x(), y = thread_y(), size = height * width, at = y * width + x;
     if (x >= width || y >= height) return;
-    result[blockIdx.z * size + at] = bilinear(planes + blockIdx.z * size, height, width, x + flow[at], y + flow[size + at]);
+    const float to_x = x + flow[at], to_y = y + flow[size + at];
+    const float poison = 0.0f * to_x + 0.0f * to_y;  // NaN where the flow is not finite, for the caller to notice
+    result[blockIdx.z * size + at] = bilinear(planes + blockIdx.z * size, height, width, to_x, to_y) + poison;
 }

@@ -75,7 +75,7 @@ extern "C" __global__ void bhattacharyya(const float* histograms, const float* r
                                          float* weights) {
     float coefficient = 0.0f;
     for (int b = threadIdx.x; b < bins; b += WARP)
-        coefficient += sqrtf(histograms[(long long)blockIdx.x * bins + b] * reference[b]);
+        coefficient += sqrtf(histograms[(long long)blockIdx.x * bins + b]) * sqrtf(reference[b]);
     coefficient = warp_sum(coefficient);
     if (threadIdx.x == 0) weights[blockIdx.x] = expf(sharpness * (coefficient - 1.0f));
 }

@@ -44,7 +44,7 @@ def allocate(backend: Backend, classifier: PixelClassifier, is_grey: bool, crops
 
 class Stage:
     def __init__(self, space: Workspace, shape: Shape) -> None:
-        self._space, self._flow_solver, size = space, FlowSolver(space.backend, shape), shape[0] * shape[1]
+        self._space, self._flow_solver, size = space, FlowSolver(space.backend, shape, 0, float(T.reg)), shape[0] * shape[1]
         p = space.planes[: PLANES * size].reshape((PLANES, *shape))
         self.features, self._rgb, self._scratch, self._pair = p[:FEATURES], p[12:15], p[15:19], p[19:21]
         self._flow, self._scores, self._flow_and_scores = p[21:23], p[23:25], p[21:25]

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from gputrack.arrays import as_count
+from gputrack.arrays import as_count, broadcast
 from gputrack.backends import Device
 from gputrack.ops.placement import Placement
 
@@ -24,6 +22,6 @@ def convex_contour(force: Any, length_cost: Any = 1.0, *, iterations: int = 20, 
     backend, pull, costs = place.backend, place.plane(force, "force"), place.array(length_cost, "length_cost")
     if costs.shape not in ((), pull.shape, (2, *pull.shape)) or costs.min() < 0:
         raise ValueError(f"length_cost must be non-negative, and a number, {pull.shape} or {(2, *pull.shape)}")
-    costs, u = backend.upload(np.broadcast_to(costs, (2, *pull.shape))), backend.empty(pull.shape)
+    costs, u = backend.upload(broadcast(costs, (2, *pull.shape))), backend.empty(pull.shape)
     backend.contour.solve(backend.upload(pull), costs, as_count(iterations, "iterations"), *STEP_SIZES, u)
     return place.result(u)

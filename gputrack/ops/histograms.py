@@ -130,12 +130,10 @@ def lbp_histograms(image: Any, boxes: Any, *, device: Device = "auto") -> Any:
 def bhattacharyya_weights(histograms: Any, template: Any, sharpness: float = 20.0, *, device: Device = "auto") -> Any:
     """exp(−sharpness B²) for each row, where B² = 1 − Σ√(histogram · template). It is 1 for a perfect match."""
     place = Placement(device, histograms)
-    rows, reference = place.array(histograms, "histograms"), place.array(template, "template")
+    rows, reference = place.array(histograms, "histograms", scan=False), place.array(template, "template", scan=False)
     if rows.ndim != 2 or reference.shape != rows.shape[1:]:
         raise ValueError(f"histograms must be (N, bins) and template (bins,), got {rows.shape} and {reference.shape}")
-    if rows.size and min(rows.min(), reference.min()) < 0:
-        raise ValueError("histograms and template must have no negative entry")
     backend, weights = place.backend, place.backend.empty(len(rows))
     sharpness = as_number(sharpness, "sharpness", 0)
     backend.histograms.bhattacharyya(backend.upload(rows), backend.upload(reference), sharpness, weights)
-    return place.result(weights)
+    return place.result(weights, "histograms and template must hold no NaN, infinity or negative number")

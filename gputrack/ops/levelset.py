@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from gputrack.arrays import as_count, as_number
+from gputrack.arrays import as_count, as_number, broadcast
 from gputrack.backends import Buffer, Device
 from gputrack.frame import check_frame_size
 from gputrack.ops.placement import Placement
@@ -61,7 +59,7 @@ def evolve_level_set(
     def as_fields(data: Any, name: str) -> Buffer:
         array = place.array(data, name)
         try:
-            array = np.broadcast_to(array, field.shape if array.ndim == 3 else field.shape[-2:])
+            array = broadcast(array, field.shape if array.ndim == 3 else field.shape[-2:])
         except ValueError:
             raise ValueError(f"{name} has shape {array.shape}, which does not fit phi's {field.shape}") from None
         return backend.upload(array).reshape((-1, *field.shape[-2:]))

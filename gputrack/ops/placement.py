@@ -19,23 +19,29 @@ class Placement:
         self._home = gpu_index(like)
         self.backend = select(self._home if device == "auto" and self._home is not None else device)
 
-    def array(self, data: Any, name: str) -> Array:
-        """A finite array, left on its GPU if the call runs on one."""
-        return as_array(data, name, keep_on_gpu=self.backend.on_gpu)
+    def array(self, data: Any, name: str, *, scan: bool = True) -> Array:
+        """A finite array, left on its GPU if the call runs on one.
+
+        Scanning for NaN can cost more than a kernel. Where NaN would reach the result, ``result`` can look for it there.
+        """
+        return as_array(data, name, keep_on_gpu=self.backend.on_gpu, scan=scan)
 
     def pixels(self, image: Any, name: str = "image") -> Array:
         """An image as ``(H, W, 1|3)``, left on its GPU if the call runs on one."""
         return as_pixels(image, name, keep_on_gpu=self.backend.on_gpu)
 
-    def plane(self, data: Any, name: str) -> Array:
+    def plane(self, data: Any, name: str, *, scan: bool = True) -> Array:
         """An ``(H, W)`` array, left on its GPU if the call runs on one."""
-        plane = self.array(data, name)
+        plane = self.array(data, name, scan=scan)
         if plane.ndim != 2:
             raise ValueError(f"{name} must have shape (H, W), got {plane.shape}")
         check_frame_size(plane.shape, name)
         return plane
 
-    def result(self, buffer: Buffer) -> Any:
+    def result(self, buffer: Buffer, fault: str | None = None) -> Any:
+        """The buffer in the caller's kind of array. ``fault`` is the error to raise if it is not all finite."""
+        if fault and not np.isfinite(self.backend.export(buffer)).all():
+            raise ValueError(fault)
         like = self._like
         if isinstance(like, np.ndarray) or not hasattr(like, "__dlpack__"):
             return self.backend.download(buffer)

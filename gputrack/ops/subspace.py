@@ -13,6 +13,7 @@ MAX_CORE_SIDE = 4096
 """Of a batch's rows and columns, the fewer may be this many; so may the components."""
 MAX_MAGNITUDE = 1e15
 """Larger values would overflow their float32 sums of squares."""
+_OUT_OF_RANGE = f"X holds NaN, or values beyond ±{MAX_MAGNITUDE:g}, whose squares overflow float32; scale it down"
 
 
 def as_parts(matrix: np.ndarray, parts: int) -> np.ndarray:
@@ -111,6 +112,8 @@ class IncrementalSVD:
         backend, (count, dimension) = place.backend, samples.shape
         if count == 0 or min(count, dimension) > MAX_CORE_SIDE:
             raise ValueError(f"X must have a row, and at most {MAX_CORE_SIDE} rows or columns, got {samples.shape}")
+        if not max(float(samples.max()), -float(samples.min())) <= MAX_MAGNITUDE:
+            raise ValueError(_OUT_OF_RANGE)
         if self._state is None:
             model = backend.zeros((1 + min(self.n_components, dimension), dimension))
             self._state = place, Subspace(backend, model, self.forget)
@@ -128,7 +131,7 @@ class IncrementalSVD:
         backend, count = place.backend, len(samples)
         coefficients, errors = backend.empty((count, subspace.rank)), backend.empty(count)
         backend.subspace.residuals(backend.upload(samples), subspace.model[: 1 + subspace.rank], coefficients, errors)
-        return place.result(errors)
+        return place.result(errors, _OUT_OF_RANGE)
 
     @property
     def components_(self) -> Any:
@@ -158,10 +161,8 @@ class IncrementalSVD:
 
     def _checked(self, X: Any) -> tuple[Placement, Array]:
         place = Placement(self._device if self._state is None else self._state[0].backend, X)
-        samples = place.array(X, "X")
+        samples = place.array(X, "X", scan=False)
         wanted = None if self._state is None else self._state[1].model.shape[1]
         if samples.ndim != 2 or samples.shape[1] == 0 or wanted not in (None, samples.shape[1]):
             raise ValueError(f"X must have shape (N, {wanted or 'D'}), with a sample in each row, got {samples.shape}")
-        if samples.size and max(float(samples.max()), -float(samples.min())) > MAX_MAGNITUDE:
-            raise ValueError(f"X holds values beyond ±{MAX_MAGNITUDE:g}, whose squares overflow float32; scale it down")
         return place, samples

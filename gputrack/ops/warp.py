@@ -31,7 +31,7 @@ def warp_patches(image: Any, affines: Any, size: Shape = (32, 32), *, device: De
     if len(shape) not in (2, 3) or not 0 < math.prod(shape) <= MAX_VALUES or max(shape) > MAX_SIDE:
         limits = f"1 to {MAX_VALUES:,} values and no side above {MAX_SIDE:,}"
         raise ValueError(f"image must have shape (H, W) or (H, W, C), with {limits}, got {shape}")
-    pixels, maps = place.array(image, "image").reshape(*shape[:2], -1), place.array(affines, "affines")
+    pixels, maps = place.array(image, "image", scan=False).reshape(*shape[:2], -1), place.array(affines, "affines")
     if maps.shape[1:] != (2, 3):
         raise ValueError(f"affines must have shape (N, 2, 3), got {maps.shape}")
     if np.shape(size) != (2,):
@@ -48,4 +48,7 @@ def warp_patches(image: Any, affines: Any, size: Shape = (32, 32), *, device: De
     patches = backend.empty(wanted)
     if len(maps):
         backend.warp.warp(backend.upload(pixels, pixel_type(pixels)), backend.upload(maps.reshape(-1, 6)), patches)
-    return place.result(patches.reshape(wanted[: len(shape) + 1]))
+    if pixels.size <= patches.size:  # look for NaN in whichever is smaller
+        place.array(pixels, "image")
+    fault = "image holds NaN or infinity" if pixels.size > patches.size and pixels.dtype.kind == "f" else None
+    return place.result(patches.reshape(wanted[: len(shape) + 1]), fault)

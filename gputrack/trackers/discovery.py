@@ -55,7 +55,7 @@ def _small_pictures(backend: Backend, frames: Sequence[Frame]) -> Iterator[np.nd
 def _compare_with_scene(backend: Backend, first: np.ndarray, later: np.ndarray) -> tuple[np.ndarray, ...]:
     """How far each pixel's flow is from the scene's homography, and its luma error under the one and the other."""
     grid = np.indices(first.shape, np.float32)[::-1]
-    own = optical_flow(first, later, device=backend)
+    own = optical_flow(first, later, finest_level=T.dlevel, smoothness=T.dreg, device=backend)
     points = [field[:, 4::8, 4::8].reshape(2, -1).T for field in (grid, grid + own)]
     homography = cv2.findHomography(*points, cv2.LMEDS)[0] if min(first.shape) > 12 else None
     targets = cv2.perspectiveTransform(np.dstack(list(grid)), np.eye(3) if homography is None else homography)
@@ -79,5 +79,5 @@ def _main_mover(shift: np.ndarray, scene_error: np.ndarray, own_error: np.ndarra
         mask = labels == 1 + np.bincount(labels.ravel(), weight.ravel())[1:].argmax()
         usual_shift = float(np.average(shift[mask], weights=weight[mask]))
         moving = mask & (shift > T.dcut * usual_shift)
-    is_real = scene_error[mask].mean() + 0.5 > T.dgain * (own_error[mask].mean() + 0.5)
+    is_real = scene_error[mask].mean() + 0.5 > T.dgain * (max(own_error[mask].mean(), 2 * np.median(scene_error)) + 0.5)
     return (mask, usual_shift) if is_real else (None, 0.0)

@@ -14,6 +14,7 @@ from gputrack.models.contours import CONTOUR_MODELS, STEPS_PER_ROUND, ContourMod
 from gputrack.models.crop import Crop
 from gputrack.trackers.follower import Hint
 
+_RIM = 4
 _ROUNDS_PER_CHECK = 4
 _SETTLED = 0.001  # the share of the mask that may still change between checks
 
@@ -43,7 +44,8 @@ def segment(
     grey = backend.empty(region.shape)
     backend.edges.luminance(Crop(backend, frame).load(frame, region), frame.gain, frame.offset, grey)
     start = (hint.outline or Outline.from_box(hint.box, frame.shape)).mask(region)
-    start[[0, -1]] = start[:, [0, -1]] = False  # a start that fills the image would have no contour to move
+    if start.all():  # there would be no contour to move
+        start[:_RIM] = start[-_RIM:] = start[:, :_RIM] = start[:, -_RIM:] = False
 
     checked = start
     for count, phi in enumerate(islice(evolve_contour(model, backend, backend.download(grey), start), rounds), 1):

@@ -12,9 +12,11 @@ def shifted_pair(rng, shape, shift):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 35), (9, 3), (37, 66)])
-def test_matches_the_equations(device, rng, shape):
+@pytest.mark.parametrize("level", [0, 2])
+def test_matches_the_equations(device, rng, shape, level):
     pair = shifted_pair(rng, shape, (1.3, -0.7))
-    np.testing.assert_allclose(ops.optical_flow(*pair, device=device), oracle.optical_flow(*pair), atol=2e-3)
+    flow = ops.optical_flow(*pair, finest_level=level, smoothness=2, device=device)
+    np.testing.assert_allclose(flow, oracle.optical_flow(*pair, level, 2), atol=2e-3)
 
 
 def test_finds_a_known_shift(device, rng):
@@ -28,6 +30,15 @@ def test_warping_matches_scipy(device, rng, shape):
     y, x = np.indices(shape)
     expected = oracle.sample(image, x + flow[0], y + flow[1])
     np.testing.assert_allclose(ops.warp_by_flow(image, flow, device=device), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("plane", range(3))
+def test_warping_refuses_what_is_not_finite(device, bad, plane):
+    planes = np.zeros((3, 4, 5))
+    planes[plane, 2, 3] = bad
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        ops.warp_by_flow(planes[0], planes[1:], device=device)
 
 
 def test_sizes_must_agree():

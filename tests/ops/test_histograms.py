@@ -85,6 +85,13 @@ def test_bhattacharyya_weights_match_opencv(device, rng):
     np.testing.assert_allclose(weights, np.exp(-12 * distances**2), rtol=1e-4)
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -0.1])
+def test_bad_histograms_are_refused(device, bad):
+    for histogram, template in (([bad, 1], [0, 1]), ([0, 1], [bad, 1])):
+        with pytest.raises(ValueError, match="no NaN, infinity or negative"):
+            ops.bhattacharyya_weights([histogram], template, device=device)
+
+
 @pytest.mark.parametrize(
     ("image", "boxes", "bins", "message"),
     [

@@ -97,5 +97,7 @@ def warp(planes: np.ndarray, flow: np.ndarray, result: np.ndarray) -> None:
         for x in range(0, width, LANES):
             at, n = y * width + x, width - x
             to_x, to_y = to_floats(lane_numbers() + x) + load_part(flow, at, n), load_part(flow, size + at, n) + y
+            poison = 0 * to_x + 0 * to_y  # NaN where the flow is not finite, for the caller to notice
             for plane in range(count):
-                store_part(result, plane * size + at, n, bilinear(planes, plane * size, height, width, to_x, to_y))
+                value = bilinear(planes, plane * size, height, width, to_x, to_y)
+                store_part(result, plane * size + at, n, value + poison)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
-from gputrack.backends.cpu.simd import LANES, load, splat, store
+from gputrack.backends.cpu.simd import LANES, lane_sum, load, load_part, splat, sqrt, store
 
 _GROUP = 16  # columns that share a coarse table
 _TALLIES = 4  # neighbours mostly share a bin, and separate tallies keep their increments from queueing
@@ -188,10 +188,11 @@ def _tally_row(codes: np.ndarray, last_code: np.uint16, columns: np.ndarray, gro
             groups[x >> 4, code] += 1
 
 
-@loop
+@kernel
 def bhattacharyya(histograms: np.ndarray, template: np.ndarray, sharpness: float, weights: np.ndarray) -> None:
+    bins, roots = template.size, np.sqrt(template)
     for k in range(len(histograms)):
-        coefficient = f32(0)
-        for b in range(template.size):
-            coefficient += np.sqrt(histograms[k, b] * template[b])
-        weights[k] = np.exp(f32(sharpness) * (coefficient - f32(1)))
+        products = splat(0.0)
+        for b in range(0, bins, LANES):
+            products += sqrt(load_part(histograms, k * bins + b, bins - b)) * load_part(roots, b, bins - b)
+        weights[k] = np.exp(f32(sharpness) * (lane_sum(products) - f32(1)))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
+from gputrack.backends.cpu.rows import copy
 from gputrack.backends.cpu.simd import LANES, any_lane, lane_numbers, load, sqrt, store, where, window
 
 _STRIP = LANES - 2
@@ -85,13 +86,7 @@ def _mirror(field: np.ndarray, height: int, width: int, depth: int) -> None:
         for y in range(_PAD - k + 1, bottom + k):
             field[y, _PAD - k], field[y, right + k] = field[y, _PAD + across], field[y, right - across]
         for outside, inside in ((_PAD - k, _PAD + down), (bottom + k, bottom - down)):
-            _copy(field[inside, _PAD - k : right + k + 1], field[outside, _PAD - k :])
-
-
-@loop
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(source.size):
-        target[i] = source[i]
+            copy(field[inside, _PAD - k : right + k + 1], field[outside, _PAD - k :])
 
 
 @loop
@@ -110,7 +105,7 @@ def _move_band(fields: np.ndarray, source: int, active: np.ndarray, before: np.n
     """Only cells beside the old band can join the new one. ``before`` is scratch with a rim of one cell."""
     phi, other = fields[source], fields[1 - source]
     for row in range(active.shape[0]):
-        _copy(active[row], before[row + 1, 1:])
+        copy(active[row], before[row + 1, 1:])
     for row in range(active.shape[0]):
         above, here, below = before[row], before[row + 1], before[row + 2]
         previous, current = False, above[1] | here[1] | below[1]
@@ -121,7 +116,7 @@ def _move_band(fields: np.ndarray, source: int, active: np.ndarray, before: np.n
                 active[row, strip] = _near_contour(phi, top * phi.shape[1] + left, epsilon)
                 if here[strip + 1] and not active[row, strip]:  # a frozen cell is the same in both copies
                     for y in range(top + _PAD, top + _PAD + _CELL_ROWS):
-                        _copy(phi[y, left + _PAD : left + _PAD + _STRIP], other[y, left + _PAD :])
+                        copy(phi[y, left + _PAD : left + _PAD + _STRIP], other[y, left + _PAD :])
             previous, current = current, following
 
 
@@ -167,7 +162,7 @@ def evolve(
             for y in range(field.shape[0]):
                 line, given = field[y], values[min(max(y - _PAD, 0), height - 1)]
                 line[:_PAD], line[_PAD + width :] = given[0], given[width - 1]
-                _copy(given, line[_PAD:])
+                copy(given, line[_PAD:])
         _mirror(fields[2], height, width, 1)
         active[:] = True
         count = _list_runs(active, fields.shape[2], runs)
@@ -179,7 +174,7 @@ def evolve(
             for run in range(count):
                 _step_strip(fields, step % 2, runs[run, 0], runs[run, 1], f32(mu), f32(timestep), f32(epsilon))
         for y in range(height):
-            _copy(fields[iterations % 2, y + _PAD, _PAD : _PAD + width], result[item, y])
+            copy(fields[iterations % 2, y + _PAD, _PAD : _PAD + width], result[item, y])
 
 
 @loop

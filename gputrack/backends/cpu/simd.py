@@ -200,6 +200,25 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
 
 
 @intrinsic
+def gather_pairs(_: Any, array: Any, indices: Any) -> Any:
+    """The floats at ``indices`` and those after them, with one load for each pair."""
+    result = types.UniTuple(FLOATS, 2)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, word = context.make_array(array)(context, builder, values[0]).data, ir.DoubleType()
+        pairs = ir.Constant(_of(word), None)
+        for lane in map(_INT, range(LANES)):
+            index = builder.zext(builder.extract_element(values[1], lane), ir.IntType(64))
+            address = builder.bitcast(builder.gep(data, [index]), word.as_pointer())
+            pairs = builder.insert_element(pairs, builder.load(address, align=4, typ=word), lane)
+        both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+        parts = [builder.shuffle_vector(both, both, _indices(range(k, 2 * LANES, 2))) for k in (0, 1)]
+        return context.make_tuple(builder, result, parts)
+
+    return (result(array, INTS), build) if _vector_of(array) == FLOATS else None
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> Any:
     """A scalar in every lane: floats for a float, integers for an integer."""
     vector = FLOATS if isinstance(value, types.Float) else INTS
@@ -273,10 +292,12 @@ def bilinear(planes: Any, start: int, height: int, width: int, x: Any, y: Any) -
     x, y = clip(x, 0, width - 1), clip(y, 0, height - 1)
     column, row = min(to_ints(x), max(width - 2, 0)), min(to_ints(y), max(height - 2, 0))
     across, down, at = x - to_floats(column), y - to_floats(row), row * width + column + start
-    right, below = min(1, width - 1), min(1, height - 1) * width
-    top, bottom = gather(planes, at), gather(planes, at + below)
-    top += across * (gather(planes, at + right) - top)
-    bottom += across * (gather(planes, at + below + right) - bottom)
+    below = at + min(1, height - 1) * width
+    if width > 1:
+        (a, b), (c, d) = gather_pairs(planes, at), gather_pairs(planes, below)
+        top, bottom = a + across * (b - a), c + across * (d - c)
+    else:
+        top, bottom = gather(planes, at), gather(planes, below)
     return top + down * (bottom - top)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
 from gputrack.backends.cpu.simd import LANES, load, splat, store, to_floats, to_ints
-from gputrack.backends.cpu.subspace import _add_products, _copy, _dot
+from gputrack.backends.cpu.rows import add_products, copy, dot
 from gputrack.backends.cpu.taps import blend_points
 from gputrack.backends.layouts import CUE_CHANNELS, PATCH_SIDE
 
@@ -119,10 +119,10 @@ def _patch_errors(maps: np.ndarray, cues: tuple, affines: np.ndarray, models: np
                 errors[cue, first + n] = total
         for cue in range(len(cues)):
             coefficients.fill(0)
-            _add_products(centred[cue], models[cue][1:], 0, size, False, coefficients)
+            add_products(centred[cue], models[cue][1:], 0, size, False, coefficients)
             for n in range(count):
                 along = coefficients[n, :rank]
-                errors[cue, first + n] = max(errors[cue, first + n] - _dot(along, along), f32(0))
+                errors[cue, first + n] = max(errors[cue, first + n] - dot(along, along), f32(0))
 
 
 def patch_errors(maps: np.ndarray, affines: np.ndarray, models: np.ndarray, errors: np.ndarray) -> None:
@@ -205,7 +205,7 @@ def describe(
         mean, gain = load(moments, 0), load(moments, LANES)
         for k in range(window.size):
             store(patch, k * CUE_CHANNELS, gain * (load(patch, k * LANES) - window[k] * mean))
-        _copy(patch[: rows.shape[1]], rows[n])
+        copy(patch[: rows.shape[1]], rows[n])
 
 
 @kernel
@@ -217,7 +217,7 @@ def respond(
     Such a sum is orthogonal to the window in each centred cue, so the patch's means drop out of the product.
     """
     window, padded = grid[2], np.zeros(weights.size + LANES, f32)
-    _copy(weights, padded)
+    copy(weights, padded)
     corners, fractions, taps, moments = _scratch(window.size)
     for n in range(len(poses)):
         _aim(maps, stance, grid, poses[n], corners, fractions, taps)
