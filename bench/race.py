@@ -31,8 +31,8 @@ class Row(NamedTuple):
 
 
 class Race:
-    def __init__(self, request, benchmark, device):
-        self._request, self._benchmark = request, benchmark
+    def __init__(self, request, device):
+        self._request = request
         self.on_gpu, self.device = device == "gpu", "cuda" if device == "gpu" else "cpu"
 
     def put(self, array):
@@ -50,8 +50,9 @@ class Race:
 
     def time(self, ours):
         ours, (calls, rounds) = self._waited(ours), self._plan(ours)
-        self._benchmark.pedantic(ours, iterations=calls, rounds=rounds)
-        return self._benchmark.stats["min"]
+        benchmark = self._request.getfixturevalue("benchmark")
+        benchmark.pedantic(ours, iterations=calls, rounds=rounds)
+        return benchmark.stats["min"]
 
     def time_peer(self, peer):
         try:
@@ -86,13 +87,13 @@ def _seconds(function, calls):
 
 
 @pytest.fixture(params=["cpu", *["gpu"] * (find_gpus()[0] > 0)])
-def race(request, benchmark):
+def race(request):
     """Every library is held to one thread, as gputrack's CPU operations are."""
     with ExitStack() as stack:
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
         stack.enter_context(pytest.importorskip("threadpoolctl").threadpool_limits(1))
-        yield Race(request, benchmark, request.param)
+        yield Race(request, request.param)
 
 
 def _duration(seconds):
@@ -108,6 +109,6 @@ def pytest_terminal_summary(terminalreporter, config):
     for case, seconds, peers, target, note in rows:
         fastest = min(filter(None, peers.values()), default=None)
         ratio = f"{fastest / seconds:.1f}" if fastest else ""
-        verdict = f"{target:g}{' MISSED' * (fastest / seconds < target)}" if fastest and target else ""
+        verdict = f"{target:g}{' MISSED' if fastest / seconds < target else ''}" if fastest and target else ""
         listed = "; ".join(f"{name} {_duration(taken)}" for name, taken in peers.items())
         terminalreporter.line(f"| {case} | {_duration(seconds)} | {listed} | {ratio} | {verdict} | {note} |")

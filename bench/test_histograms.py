@@ -22,7 +22,9 @@ each_cloud = pytest.mark.parametrize(
 
 def opencv_colour(image, points, side):
     parts = (image[y : y + side, x : x + side] for x, y in points.tolist())
-    return np.array([cv2.calcHist([part], [0, 1, 2], None, [8, 4, 4], [0, 256] * 3).ravel() for part in parts]) / side**2
+    return (
+        np.array([cv2.calcHist([part], [0, 1, 2], None, [8, 4, 4], [0, 256] * 3).ravel() for part in parts]) / side**2
+    )
 
 
 @each_cloud
@@ -99,5 +101,7 @@ def test_block_histograms(race, size):
         blocks = np.lib.stride_tricks.sliding_window_view(codes, (5, 5))[::stride, ::stride].reshape(-1, 25)
         return np.bincount((blocks + 128 * np.arange(len(blocks))[:, None]).ravel(), minlength=128 * len(blocks)) / 25
 
-    np.testing.assert_allclose(race.get(ops.block_histograms(pixels, 5, stride, device=race.device)).ravel(), plain(), atol=1e-6)
+    np.testing.assert_allclose(
+        race.get(ops.block_histograms(pixels, 5, stride, device=race.device)).ravel(), plain(), atol=1e-6
+    )
     race(lambda: ops.block_histograms(pixels, 5, stride, device=race.device), {"NumPy": plain})

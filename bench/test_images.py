@@ -35,7 +35,13 @@ def test_edge_indicator(race, size):
         return 1 / (1 + dx * dx + dy * dy)
 
     np.testing.assert_allclose(race.get(ops.edge_indicator(pixels, device=race.device)), opencv(), atol=1e-3)
-    race(lambda: ops.edge_indicator(pixels, device=race.device), {"OpenCV": opencv}, {"CuPy": cupy}, target=PARITY, note="calls OpenCV to smooth")
+    race(
+        lambda: ops.edge_indicator(pixels, device=race.device),
+        {"OpenCV": opencv},
+        {"CuPy": cupy},
+        target=PARITY,
+        note="calls OpenCV to smooth",
+    )
 
 
 @each_frame_size
@@ -87,7 +93,10 @@ def test_resample_window(race, size):
 def test_optical_flow(race, size, level, preset):
     """Each DIS preset solves down to the same level. Errors are over the background, which pans by 2 pixels."""
     first, second = map(grey, scene(size)[:2])
-    pair, dis = (race.put(first), race.put(second)), cv2.DISOpticalFlow_create(getattr(cv2, f"DISOPTICAL_FLOW_PRESET_{preset}"))
+    pair, dis = (
+        (race.put(first), race.put(second)),
+        cv2.DISOpticalFlow_create(getattr(cv2, f"DISOPTICAL_FLOW_PRESET_{preset}")),
+    )
     background = cv2.dilate(scene(size)[2].view(np.uint8), np.ones((9, 9))) == 0
 
     def ours():
@@ -96,7 +105,11 @@ def test_optical_flow(race, size, level, preset):
     flows = race.get(ours()), dis.calc(first, second, None).transpose(2, 0, 1)
     errors = [np.hypot(x + 2, y)[background].mean() for x, y in flows]
     assert errors[0] < 0.5
-    race(ours, {"OpenCV DIS": lambda: dis.calc(first, second, None)}, note="error {:.2f} px against {:.2f}".format(*errors))
+    race(
+        ours,
+        {"OpenCV DIS": lambda: dis.calc(first, second, None)},
+        note="error {:.2f} px against {:.2f}".format(*errors),
+    )
 
 
 @each_frame_size
@@ -115,7 +128,10 @@ def test_warp_by_flow(race, size):
 
 @pytest.mark.parametrize("side", [64, 256, 2048])
 def test_convex_contour(race, side):
-    force, costs = np.random.default_rng(0).standard_normal((side, side), np.float32), np.ones((2, side, side), np.float32)
+    force, costs = (
+        np.random.default_rng(0).standard_normal((side, side), np.float32),
+        np.ones((2, side, side), np.float32),
+    )
     inputs = race.put(force), race.put(costs)
     result = race.get(ops.convex_contour(*inputs, device=race.device))
     np.testing.assert_allclose(result, contour.convex_contour(force, costs, 20), atol=1e-3)

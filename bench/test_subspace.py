@@ -25,7 +25,9 @@ def test_warp_patches(race, size, count, layout, kind):
 
     result = race.get(ops.warp_patches(pixels, affines[:50], device=race.device))
     np.testing.assert_allclose(result, opencv(affines[:50]), atol=4)
-    race(lambda: ops.warp_patches(pixels, affines, device=race.device), {"cv2.warpAffine loop": lambda: opencv(affines)})
+    race(
+        lambda: ops.warp_patches(pixels, affines, device=race.device), {"cv2.warpAffine loop": lambda: opencv(affines)}
+    )
 
 
 def fitted(race, dimension):

@@ -45,7 +45,10 @@ def test_linear_svm_score(race, count):
 def test_hashed_svm_step_and_score(race, count):
     X = np.random.default_rng(0).integers(0, 256, (count, 5)).astype(np.float32)
     signs = np.sign(X[:, 0] - X[:, 1] + 0.5)
-    svm, inputs = ops.HashedSVM([{0: 16, 1: 16, 2: 16}, {1: 32, 3: 32, 4: 32}], device=race.device), (race.put(X), race.put(signs))
+    svm, inputs = (
+        ops.HashedSVM([{0: 16, 1: 16, 2: 16}, {1: 32, 3: 32, 4: 32}], device=race.device),
+        (race.put(X), race.put(signs)),
+    )
 
     def plain():
         cells = hashing.cells(X, svm.grids_)

@@ -39,7 +39,12 @@ def opencv(request):
     def run(clip):
         if (key := (clip.name, len(clip), clip.frames[0].shape)) not in known:
             with TemporaryDirectory() as folder:
-                np.save(path := Path(folder, "frames.npy"), np.broadcast_to(np.asarray(clip.frames).reshape(len(clip), *key[2][:2], -1), (len(clip), *key[2][:2], 3)))
+                np.save(
+                    path := Path(folder, "frames.npy"),
+                    np.broadcast_to(
+                        np.asarray(clip.frames).reshape(len(clip), *key[2][:2], -1), (len(clip), *key[2][:2], 3)
+                    ),
+                )
                 script = Path(__file__).with_name("opencv_trackers.py")
                 done = subprocess.run([python, script, path, *map(str, clip.boxes[0])], capture_output=True, text=True)
             assert done.returncode == 0 or "TrackerCSRT_create" in done.stderr, done.stderr
@@ -62,11 +67,20 @@ def follow(tracker, clip, from_mask):
 
 
 def compare(race, opencv, name, clips, target):
-    tracker = make_tracker("dgacm", preset="paper", device=race.device) if name == "paper" else make_tracker(name, device=race.device)
+    tracker = (
+        make_tracker("dgacm", preset="paper", device=race.device)
+        if name == "paper"
+        else make_tracker(name, device=race.device)
+    )
     from_mask, ours, theirs = name in ("dgacm", "paper"), [], []
     for clip in clips:
         track, _ = follow(tracker, clip, from_mask)
-        ours.append((min(follow(tracker, clip, from_mask)[1] for _ in range(2)), score_track(track, clip)["J" if from_mask else "AUC"]))
+        ours.append(
+            (
+                min(follow(tracker, clip, from_mask)[1] for _ in range(2)),
+                score_track(track, clip)["J" if from_mask else "AUC"],
+            )
+        )
         theirs.append(opencv(clip))
     (seconds, score), peers = np.mean(ours, 0), {peer: np.mean([t[peer] for t in theirs], 0) for peer in theirs[0]}
     note = f"{'J' if from_mask else 'AUC'} {score:.3f}"
@@ -153,4 +167,6 @@ def test_memory_over_20000_updates(race, name):
     finally:
         tracemalloc.stop()
     assert estimate.found and held[1] < held[0] + 2
-    race.report((time.perf_counter() - began) / 20_000, {}, None, f"{held[1] - held[0]:+.2f} MiB after frame 2,000; traced")
+    race.report(
+        (time.perf_counter() - began) / 20_000, {}, None, f"{held[1] - held[0]:+.2f} MiB after frame 2,000; traced"
+    )

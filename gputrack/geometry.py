@@ -66,6 +66,10 @@ class Region(NamedTuple):
         return Region(left, top, right, bottom) if left < right and top < bottom else None
 
 
+def centre_of(box: np.ndarray) -> np.ndarray:
+    return box[:2] + box[2:] / 2
+
+
 def overlap_area(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Area common to boxes ``a`` and ``b``, which broadcast over leading axes."""
     sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])

@@ -69,10 +69,12 @@ extern "C" __global__ void fuse(const float* weights, const float* settings, con
     force[at] = total;
 }
 
-// 1 inside the mask and -1 outside, or 0 where motion says otherwise.
-extern "C" __global__ void label(const float* mask, const float* motion, int size, float veto, float* labels) {
+// 1 inside the mask and -1 outside; 0 where the mask is near 1/2, or motion within `reach` says otherwise.
+extern "C" __global__ void label(const float* mask, const float* motion, const float* distance, int size, float veto,
+                                 float reach, float* labels) {
     const int at = thread_x();
     if (at >= size) return;
-    const float sign = mask[at] > 0.5f ? 1.0f : -1.0f;
-    labels[at] = sign * motion[at] < -veto ? 0.0f : sign;
+    const float excess = mask[at] - 0.5f, sign = excess > 0.0f ? 1.0f : -1.0f;
+    const bool is_vetoed = sign * motion[at] < -veto && distance[at] < reach;
+    labels[at] = is_vetoed || fabsf(excess) < 0.2f ? 0.0f : sign;
 }

@@ -7,6 +7,7 @@ import numpy as np
 TABLE_BITS = 14
 """A hashed grid has 2¹⁴ weights."""
 
+_VIEW = ("width", "height", "channels", "left", "top", "step_x", "step_y", "gain", "offset")
 _SUMMARY = ("count", "x", "y", "left", "top", "right", "bottom")
 
 
@@ -21,7 +22,7 @@ def _summary(prefix: str, *planes: str) -> str:
 
 def _view(prefix: str) -> str:
     """What ``resample.resample`` reads."""
-    return " ".join(f"{prefix}_{name}" for name in ["width", "height", "channels", "left", "top", "step_x", "step_y", "gain", "offset"])
+    return " ".join(f"{prefix}_{name}" for name in _VIEW)
 
 
 SETTINGS = _record(
@@ -30,7 +31,7 @@ SETTINGS = _record(
     "to_last_scale_x to_last_scale_y to_last_x to_last_y last_height last_width",  # a pixel's place in the last mask
     "position_x position_y",  # a pixel's side, in target sizes
     "window_width window_height",  # in frame pixels
-    "prior_trust bias motion_trust is_grey phase",
+    "prior_trust motion_trust is_grey phase",
 )
 """What the host tells the device of a frame."""
 
@@ -39,7 +40,7 @@ MEASURES = _record(
     _summary("near", "speed", "flow_error", "still_error"),
     _summary("all", "contrast_x", "contrast_y"),
     _summary("mask", "recent", "lasting"),
-    "affine_u affine_ux affine_uy affine_v affine_vx affine_vy",  # the background's affine flow, about the window's centre
+    "affine_u affine_ux affine_uy affine_v affine_vx affine_vy",  # the background's flow
     "target_residual other_residual",  # median departures from that flow
 )
 """What the device finds in a frame."""
@@ -51,14 +52,18 @@ WEIGHTS = _record(
 """How the evidence is summed."""
 
 
+def fields(record: np.dtype) -> tuple[str, ...]:
+    return record.names or ()
+
+
 def span(record: np.dtype, prefix: str) -> slice:
     """Where the fields that start with ``prefix`` lie in a record's buffer."""
-    indices = [index for index, name in enumerate(record.names or ()) if name.startswith(prefix)]
+    indices = [index for index, name in enumerate(fields(record)) if name.startswith(prefix)]
     return slice(indices[0], indices[-1] + 1)
 
 
 C_FIELDS: dict[str, Any] = {
-    f"{name}_FIELDS": ", ".join(record.names or ())
+    f"{name}_FIELDS": ", ".join(fields(record))
     for name, record in (("SETTINGS", SETTINGS), ("MEASURES", MEASURES), ("WEIGHTS", WEIGHTS))
 }
 """The macros that ``kernels/records.cuh`` needs."""

@@ -68,7 +68,12 @@ def operations() -> dict[str, Callable[[Backend], list[Any]]]:
         model = ops.IncrementalSVD(5, 0.95, device=device).partial_fit(rows[:9]).partial_fit(rows[9:14])
         return [model.singular_values_, model.mean_, model.reconstruction_error(rows)]
 
+    def hashed_svm(device: Backend) -> list[Any]:
+        model, colours = ops.HashedSVM([{0: 16, 1: 16}, {2: 32}], device=device), image.reshape(-1, 3)
+        return [model.partial_fit(colours, mask.ravel()).decision_function(colours)]
+
     return {
+        "HashedSVM": hashed_svm,
         "IncrementalSVD": svd,
         "LinearSVM": lambda device: [ops.LinearSVM(device=device).fit(rows, rows[:, 0] > 0).decision_function(rows)],
         "bhattacharyya_weights": lambda device: [ops.bhattacharyya_weights(histograms, histograms[0], device=device)],

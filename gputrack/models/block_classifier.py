@@ -13,6 +13,7 @@ from gputrack.ops.svm import LinearSVM
 
 STRIDE = 2
 SAMPLES_PER_CLASS = 500
+_SVM_COST = 10.0  # C, which the paper leaves open; histograms that sum to 1 are short vectors
 
 
 class BlockClassifier:
@@ -20,7 +21,7 @@ class BlockClassifier:
 
     def __init__(self, backend: Backend, rng: np.random.Generator, bins: int, size: int, estimator: Any = None) -> None:
         self._backend, self._rng, self._bins, self._size = backend, rng, bins, size
-        self._estimator = LinearSVM(device=backend) if estimator is None else copy.deepcopy(estimator)
+        self._estimator = LinearSVM(_SVM_COST, device=backend) if estimator is None else copy.deepcopy(estimator)
         self._samples = np.zeros((2, SAMPLES_PER_CLASS, bins), np.float32)  # background, then target
         self._labels = np.repeat(np.arange(2, dtype=np.int32), SAMPLES_PER_CLASS)
 

@@ -1,15 +1,16 @@
-"""Judging a segmented window against the target's own recent past."""
+"""Judging a segmented window against the target's own recent past. ``measures`` are a ``Reading``'s."""
 
 from typing import Any
 
-from gputrack.models.tuning import T
-
 _MEMORY = 0.15  # the weight of each new frame in the usual values
 _LEAST_SCORE = 0.3  # keeps ratios sane for a target that the classifiers barely tell from its background
+_GONE, _GONE_IF_WIPED = 0.38, 0.8  # likenesses of the mask below which it is not the target
+_WIPED, _SURPRISE = 0.4, 1.8  # the carried mask's likeness, and the rise in the flow's error, when it is wiped out
+_STILL_SPEED, _STILL_GAIN = 0.7, 1.4  # working pixels; how much better the flow may match than no motion does
 
 
 class Confidence:
-    """``measures`` are a ``Reading``'s. Scores are relative, since a plain target never scores like a vivid one."""
+    """Scores are compared with the target's usual ones, since a plain target never scores like a vivid one."""
 
     def __init__(self, measures: Any) -> None:
         # The frame that was just learned scores higher than the next ones will.
@@ -22,30 +23,31 @@ class Confidence:
         error = measures.near_flow_error
         self._error = error if self._error is None else self._error + _MEMORY * (error - self._error)
 
-    def likeness(self, score: float) -> float:
-        """A mean score of the quick SVM, as a share of the usual one: about 1 on the target and 0 or less off it."""
-        return 1 + (score - self._recent) / max(self._recent, _LEAST_SCORE)
-
     def is_gone(self, measures: Any) -> bool:
-        """The mask does not look like the target, or the place where the target was has changed at a stroke."""
-        surprise = (measures.near_flow_error + 1) / (self._error + 1) if self._error is not None else 1
-        was_wiped = self.likeness(measures.carried_recent) < T.wiped and surprise > T.surprise
-        return self.likeness(measures.mask_recent) < (T.gone2 if was_wiped else T.gone)
+        """The mask does not look like the target, or is doubtful where the picture has changed at a stroke."""
+        is_surprise = self._error is not None and measures.near_flow_error + 1 > _SURPRISE * (self._error + 1)
+        is_wiped = is_surprise and self._likeness(measures.carried_recent) < _WIPED
+        return self._likeness(measures.mask_recent) < (_GONE_IF_WIPED if is_wiped else _GONE)
 
     def match(self, measures: Any) -> float:
-        """How well a probe fits the target's look and its shape, from about 0 to 1."""
+        """How well a probe fits the target's look and, a little, its old shape: about 0 to 1."""
         lasting = 1 + (measures.mask_lasting - self._lasting) / max(self._lasting, 2 * _LEAST_SCORE)
-        look = min(self.likeness(measures.mask_recent), 1) + T.mlast * min(lasting, 1)
-        return (look + T.mshape * self.likeness(measures.carried_recent)) / (1 + T.mlast + T.mshape)
+        recent, shape = self._likeness(measures.mask_recent), self._likeness(measures.carried_recent)
+        return 0.59 * min(recent, 1) + 0.29 * min(lasting, 1) + 0.12 * shape
 
-    @staticmethod
-    def score(measures: Any) -> float:
-        """0..1: how firmly the classifiers and the carried mask all back the mask."""
-        agreement = min(measures.mask_count, measures.carried_count) / max(measures.mask_count, measures.carried_count, 1)
-        backing = 0.3 * measures.carried_recent + 0.2 * measures.mask_recent + 0.2 * measures.mask_lasting
-        return min(max(backing, 0.0), 1.0) * agreement
+    def _likeness(self, score: float) -> float:
+        """A mean score of the quick SVM as a share of the usual one: about 1 on the target, and 0 or less off it."""
+        return 1 + (score - self._recent) / max(self._recent, _LEAST_SCORE)
+
+
+def quality(measures: Any) -> float:
+    """0..1: how firmly the classifiers back the mask, and how well the carried mask agrees with it."""
+    counts = measures.mask_count, measures.carried_count
+    backing = 0.3 * measures.carried_recent + 0.2 * measures.mask_recent + 0.2 * measures.mask_lasting
+    return min(max(backing, 0.0), 1.0) * min(counts) / max(*counts, 1)
 
 
 def is_unchanged(measures: Any) -> bool:
-    """The flow round the target is small and explains nothing but noise."""
-    return measures.near_speed < T.still and measures.near_still_error <= T.hold * measures.near_flow_error + 0.05
+    """The flow round the target is small, and explains nothing but noise."""
+    explains_little = measures.near_still_error <= _STILL_GAIN * measures.near_flow_error + 0.05
+    return explains_little and measures.near_speed < _STILL_SPEED

@@ -25,30 +25,20 @@ class Crop:
         part = frame.pixels[region.slices]
         loaded = self.pixels[: part.size].reshape(part.shape)
         self._backend.write(loaded, part)
-        self.region, self._channels = region, part.shape[2]
+        self.region, self._channels, self._gain, self._offset = region, part.shape[2], frame.gain, frame.offset
         return loaded
 
-    def view(self, box: Box, shape: Shape, exposure: float = 1.0, contrast: float = 1.0) -> tuple[float, ...]:
-        """The ``resample`` kernel's view of ``box``, in frame pixels.
-
-        ``exposure`` scales the raw values, and ``contrast`` the intensities that they map to.
-        """
+    def view(self, box: Box, shape: Shape, contrast: float = 1.0) -> tuple[float, ...]:
+        """The ``resample`` kernel's view of ``box``, in frame pixels, as intensities times ``contrast``."""
         x, y, w, h = box
         local = (x - self.region.left, y - self.region.top, w, h)
         source_shape = (*self.region.shape, self._channels)
-        return describe_view(source_shape, local, shape, self._gain * exposure * contrast, self._offset * contrast)
-
-    def sample(self, box: Box, shape: Shape, exposure: float = 1.0) -> Buffer:
-        """``box`` as new RGB intensity planes ``(3, *shape)``."""
-        planes = self._backend.empty((3, *shape))
-        view = self._backend.upload(self.view(box, shape, exposure))
-        self._backend.resample.resample(self.pixels, view, planes)
-        return planes
+        return describe_view(source_shape, local, shape, self._gain * contrast, self._offset * contrast)
 
 
-def host_picture(backend: Backend, frame: Frame, region: Region, shape: Shape) -> np.ndarray:
-    """``region`` as a uint8 RGB picture of ``shape`` on the host, for OpenCV."""
-    crop = Crop(backend, frame)
+def host_planes(backend: Backend, frame: Frame, region: Region, shape: Shape) -> np.ndarray:
+    """``region`` resampled to RGB intensity planes ``(3, *shape)``, on the host."""
+    crop, planes = Crop(backend, frame), backend.empty((3, *shape))
     crop.load(frame, region)
-    planes = backend.download(crop.sample(region.box, shape))
-    return np.ascontiguousarray(np.rint(planes.clip(0, 255)).transpose(1, 2, 0), np.uint8)
+    backend.resample.resample(crop.pixels, backend.upload(crop.view(region.box, shape)), planes)
+    return backend.download(planes)

@@ -9,7 +9,7 @@ from gputrack.backends import Backend
 from gputrack.estimate import Outline
 from gputrack.frame import Frame
 from gputrack.geometry import Region
-from gputrack.models.crop import host_picture
+from gputrack.models.crop import host_planes
 
 _WORKING_PIXELS = 20_000
 _ITERATIONS = 3
@@ -29,7 +29,7 @@ def grab_cut(backend: Backend, frame: Frame, box: np.ndarray) -> Outline:
     labels = np.where(inside, cv2.GC_PR_FGD, cv2.GC_BGD).astype(np.uint8)
     cv2.setRNGSeed(0)  # its k-means draws from OpenCV's generator
     mixtures = np.zeros((1, 65)), np.zeros((1, 65))
-    picture = host_picture(backend, frame, region, shape)
+    picture = np.dstack(list(host_planes(backend, frame, region, shape).clip(0, 255).round().astype(np.uint8)))
     cv2.grabCut(picture, labels, (0, 0, 0, 0), *mixtures, _ITERATIONS, cv2.GC_INIT_WITH_MASK)
     mask = labels == cv2.GC_PR_FGD
     coverage = np.minimum(cv2.resize(mask * np.uint8(255), region.shape[::-1]), filled.coverage(region))

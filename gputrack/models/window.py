@@ -9,11 +9,12 @@ import numpy as np
 
 from gputrack.estimate import Outline
 from gputrack.geometry import Box, Region, Shape
-from gputrack.models.tuning import T
 
 MOST_PIXELS = 65536
 """No working shape is larger, however thin the window."""
-_LEAST_SIDE = 32
+_USUAL_PIXELS, _MOST_ZOOM = 36_000, 2.7
+_MARGIN, _LEAST_MARGIN = 0.16, 15.0  # in target sizes, and in frame pixels on top
+_LEAST_SIDE, _MOST_SIDE = 32, 1024
 _WIDTH_MULTIPLE, _HEIGHT_MULTIPLE = 16, 8  # whole CPU vectors, and few shapes, since each has its own graph
 
 
@@ -26,14 +27,14 @@ class Window:
     @classmethod
     def around(cls, box: Box, frame_shape: Shape, velocity: Box = (0.0, 0.0)) -> Self:
         """Room for the target in ``box`` to move by ``velocity`` and to change shape."""
-        (x, y, w, h), (dx, dy) = box, velocity
+        (x, y, w, h), (dx, dy) = map(float, box), map(float, velocity)
         swept = x + min(dx, 0), y + min(dy, 0), w + abs(dx), h + abs(dy)
-        region = Region.around(swept, frame_shape, T.margin * math.sqrt(w * h) + T.mpad)
+        region = Region.around(swept, frame_shape, _MARGIN * math.sqrt(w * h) + _LEAST_MARGIN)
         height, width = region.shape
-        zoom = min(T.zoom, math.sqrt(T.px / (height * width)))
+        zoom = min(_MOST_ZOOM, math.sqrt(_USUAL_PIXELS / (height * width)))
 
         def side(length: int, multiple: int) -> int:
-            return min(max(round(length * zoom / multiple) * multiple, _LEAST_SIDE), MOST_PIXELS // 64)
+            return min(max(round(length * zoom / multiple) * multiple, _LEAST_SIDE), _MOST_SIDE)
 
         return cls(region, (side(height, _HEIGHT_MULTIPLE), side(width, _WIDTH_MULTIPLE)))
 
@@ -44,7 +45,7 @@ class Window:
         return width / self.shape[1], height / self.shape[0]
 
     def shrink(self, outline: Outline) -> np.ndarray:
-        """An outline's coverage of the working pixels, 0..1. It is never empty where the outline is in the window."""
+        """An outline's coverage of the working pixels, scaled so that the best covered one is 1."""
         method = cv2.INTER_AREA if min(self.step) > 2 else cv2.INTER_LINEAR
         coverage = cv2.resize(outline.coverage(self.region), self.shape[::-1], interpolation=method)
         return coverage * np.float32(1 / max(coverage.max(), 1))

@@ -13,7 +13,7 @@ from gputrack.ops.placement import Placement
 SMALLEST_SIDE = 16  # halving stops once a side is shorter
 WINDOW_RADIUS = 2
 ITERATIONS, FULL_SIZE_ITERATIONS = 5, 2
-ROBUSTNESS = 0.005  # how fast strong gradients and large errors lose weight
+ROBUSTNESS = 0.006  # how fast strong gradients and large errors lose weight
 
 
 class FlowSolver:
@@ -51,7 +51,9 @@ class FlowSolver:
                 kernels.double(flows[level], flows[level - 1])
 
 
-def optical_flow(first: Any, second: Any, *, finest_level: int = 1, smoothness: float = 8.0, device: Device = "auto") -> Any:
+def optical_flow(
+    first: Any, second: Any, *, finest_level: int = 1, smoothness: float = 8.0, device: Device = "auto"
+) -> Any:
     """``(2, H, W)`` planes of x and y: ``first`` at a pixel looks like ``second`` at that pixel plus its flow.
 
     It is robust pyramidal Lucas-Kanade on luminance, and assumes values of 0..255.
@@ -78,7 +80,11 @@ def warp_by_flow(image: Any, flow: Any, *, device: Device = "auto") -> Any:
     ``warp_by_flow(last_mask, optical_flow(frame, last_frame))`` carries a mask into the next frame.
     """
     place = Placement(device, image)
-    backend, plane, field = place.backend, place.plane(image, "image", scan=False), place.array(flow, "flow", scan=False)
+    backend, plane, field = (
+        place.backend,
+        place.plane(image, "image", scan=False),
+        place.array(flow, "flow", scan=False),
+    )
     if field.shape != (2, *plane.shape):
         raise ValueError(f"flow must have shape {(2, *plane.shape)}, got {field.shape}")
     result = backend.empty((1, *plane.shape))

@@ -33,14 +33,17 @@ class HashedTables:
     """The SVM on a device. Samples are the columns of ``(features, n)`` buffers, with n a multiple of 16."""
 
     def __init__(self, backend: Backend, grids: np.ndarray) -> None:
-        self._kernels, self._grids = backend.hashing, backend.upload(grids)
-        self.weights = backend.zeros((len(grids), 1 << TABLE_BITS))
+        self._backend, self._kernels, self._grids = backend, backend.hashing, backend.upload(grids)
+        self._weights = backend.zeros((len(grids), 1 << TABLE_BITS))
+
+    def forget(self) -> None:
+        self._backend.write(self._weights, np.zeros(self._weights.shape, np.float32))
 
     def score(self, samples: Buffer, scores: Buffer) -> None:
-        self._kernels.score(samples, self._grids, self.weights, scores)
+        self._kernels.score(samples, self._grids, self._weights, scores)
 
     def learn(self, samples: Buffer, labels: Buffer, rate: float) -> None:
-        self._kernels.learn(samples, labels, self._grids, rate, self.weights)
+        self._kernels.learn(samples, labels, self._grids, rate, self._weights)
 
 
 class HashedSVM:

@@ -22,7 +22,7 @@ class Placement:
     def array(self, data: Any, name: str, *, scan: bool = True) -> Array:
         """A finite array, left on its GPU if the call runs on one.
 
-        Scanning for NaN can cost more than a kernel. Where NaN would reach the result, ``result`` can look for it there.
+        Scanning for NaN can cost more than a kernel. If NaN would reach the result, ``result`` can find it there.
         """
         return as_array(data, name, keep_on_gpu=self.backend.on_gpu, scan=scan)
 
@@ -46,7 +46,7 @@ class Placement:
         if isinstance(like, np.ndarray) or not hasattr(like, "__dlpack__"):
             return self.backend.download(buffer)
         stays = self.backend.name == f"cuda:{self._home}"
-        array = self.backend.export(buffer) if stays else self.backend.download(buffer)
+        array: Array = self.backend.export(buffer) if stays else self.backend.download(buffer)
         library = sys.modules[type(like).__module__.partition(".")[0]]
         if library.__name__ != "cupy":
             with array.device if stays else nullcontext():  # CuPy orders an export on the current device's stream

@@ -7,43 +7,62 @@ import numpy as np
 
 from gputrack.estimate import Estimate, Outline
 from gputrack.frame import Frame
-from gputrack.geometry import Region
-from gputrack.models.confidence import Confidence, is_unchanged
+from gputrack.geometry import Region, centre_of
+from gputrack.models.confidence import Confidence, is_unchanged, quality
 from gputrack.models.exposure import Exposure
+from gputrack.models.growth import GrowthGuard
 from gputrack.models.search import Search
 from gputrack.models.segmenter import Reading, Segmenter
-from gputrack.models.tuning import T
 from gputrack.models.window import Window
 from gputrack.trackers.follower import Follower, Hint
 
-_SEARCH_REFRESH = 8  # frames between updates of the view that a search would use
+_SIZE_PACE, _USUAL_SIZE_PACE = 0.3, 0.09
+_PART_HIDDEN = 0.7  # of its usual size: a smaller mask is not learned from
+_VIEW_EVERY, _WHOLE = 8, 0.95  # how often a search's view of the target is renewed, and at what share of that size
+_COAST_FRAMES = 5  # a lost target is expected to go on moving for this long
+_BOX_SHRINK = 0.97
 
 
 class OutlineFollower(Follower):
     def start(self, frame: Frame, hint: Hint) -> Estimate:
-        self._exposure = Exposure(frame)
-        self._segmenter = Segmenter(self.backend, self.rng, frame, Window.around(hint.box, frame.shape))
-        return self._obey(frame, hint)
+        self._exposure, self._segmenter = Exposure(frame), Segmenter(self.backend, self.rng, frame, hint.box)
+        return self.correct(frame, hint)
 
     def correct(self, frame: Frame, hint: Hint) -> Estimate:
-        self._exposure.update(frame)
-        return self._obey(frame, hint)
+        frame, segmenter = self._exposure.levelled(frame), self._segmenter
+        outline = hint.outline or Outline.from_box(hint.box, frame.shape)
+        self._unsure = hint if hint.outline is None or hint.is_rough else None
+        self._guard = GrowthGuard(outline.area())
+        segmenter.size = segmenter.usual_size = math.sqrt(outline.area() * (0.5 if self._unsure else 1))
+        segmenter.probe(frame, outline, trust=1.0)
+        if self._unsure:
+            outline = segmenter.guess(hint.box, hint.outline) or outline
+        else:
+            segmenter.overrule(outline)
+        self._anchor()
+        self._search = Search(self.backend, self.rng, frame, outline)
+        self._box, self._velocity, self._age, self._frames_lost = hint.box, np.zeros(2), 0, 0
+        self._last = Estimate.from_outline(frame.shape, outline, 1.0)
+        return self._last
 
     def propose(self, frame: Frame) -> Estimate:
-        self._exposure.update(frame)
-        if self._unsure:
-            self._guess_again(frame, self._unsure)
-        self._reading = self._look_for_target(frame) if self._frames_lost else self._follow(frame)
-        if self._reading is None:
+        frame = self._frame = self._exposure.levelled(frame)
+        if self._unsure:  # with a second frame, motion can improve the guess that the models start from
+            self._segmenter.look_back(frame)
+            self._segmenter.guess(self._unsure.box, self._unsure.outline)
+            self._anchor()
+            self._unsure = None
+        reading = self._reading = (None if self._frames_lost else self._follow(frame)) or self._look_for_target(frame)
+        self._is_still = reading is not None and reading.is_followed and is_unchanged(reading.measures)
+        if reading is None:
             self._proposal = Estimate.lost(frame.shape)
-        elif self._is_held():
-            self._proposal = replace(self._last, score=Confidence.score(self._reading.measures))
+        elif self._is_still:
+            self._proposal = replace(self._last, score=quality(reading.measures))
         else:
-            self._proposal = Estimate.from_outline(frame.shape, self._reading.outline, Confidence.score(self._reading.measures))
+            self._proposal = Estimate.from_outline(frame.shape, reading.outline, quality(reading.measures))
         return self._proposal
 
     def claim(self, proposal: Estimate, region: Region) -> np.ndarray:
-        assert self._reading is not None  # a lost object claims nothing
         return self._segmenter.force(region)
 
     def learn(self, frame: Frame, estimate: Estimate) -> None:
@@ -52,115 +71,48 @@ class OutlineFollower(Follower):
             return
         if estimate is not self._proposal:
             self._segmenter.overrule(estimate.outline)
-        elif self._is_held():
+        elif self._is_still:
             return  # keeping the old frame lets slow motion add up, and leaves noise nothing to wear away
-        segmenter, window, m = self._segmenter, self._reading.window, self._reading.measures
-        size = math.sqrt(estimate.outline.area())
-        if not self._reading.is_followed:
-            self._box, self._velocity = estimate.box, np.zeros(2)
-            segmenter.size = segmenter.usual_size = size
+        if self._reading.is_followed:
+            self._move_on(self._reading, estimate.outline, estimate.box)
         else:
-            self._velocity = -np.multiply(window.step, (m.carried_flow_x, m.carried_flow_y))
-            self._box = _next_box(self._box, self._velocity, estimate.box)
-            segmenter.size += 0.3 * (size - segmenter.size)
-            segmenter.usual_size += T.urate * (size - segmenter.usual_size)
-            self._confidence.remember(m)
-            self._peak = max(T.peak * self._peak, size**2)
-            self._slow += T.hrate * (size - self._slow)
-            segmenter.bias = T.home * min(max(math.log(self._slow / size), 0), 0.5)
-            self._age += 1
-            if (T.asure or self._is_guess) and self._age in T.anchor:
-                segmenter.anchor(forget=True)
-            elif size >= T.gate * segmenter.usual_size:  # a mask that has just shrunk is probably part hidden
-                segmenter.learn()
-            if self._age % _SEARCH_REFRESH == 0 and size >= 0.95 * segmenter.usual_size:
-                self._remember_view(frame, estimate.outline)
-        segmenter.accept()
+            self._box, self._velocity = estimate.box, np.zeros(2)
+            self._segmenter.size = self._segmenter.usual_size = math.sqrt(estimate.outline.area())
+        self._segmenter.accept()
         self._last, self._frames_lost = estimate, 0
 
-    def _obey(self, frame: Frame, hint: Hint) -> Estimate:
-        """Learn the user's mask, or the best guess at the object in their box."""
-        segmenter, outline = self._segmenter, hint.outline or Outline.from_box(hint.box, frame.shape)
-        self._is_guess = hint.outline is None or hint.is_rough
-        segmenter.size = segmenter.usual_size = math.sqrt(outline.area() * (0.5 if self._is_guess else 1))
-        segmenter.probe(frame, self._exposure.factor, outline, trust=1.0)
-        if self._is_guess:
-            outline = segmenter.guess(hint.box, hint.outline) or outline
-        else:
-            segmenter.overrule(outline)
-        self._anchor()
-        self._remember_view(frame, outline)
-        self._absorbed, self._restless = 0.0, 0.05
-        self._wary, self._peak, self._slow = 0, hint.box[2] * hint.box[3] if self._is_guess else outline.area(), math.sqrt(outline.area())
-        self._unsure = hint if self._is_guess else None
-        self._box, self._velocity, self._age, self._frames_lost = hint.box, np.zeros(2), 0, 0
-        self._last = Estimate.from_outline(frame.shape, outline, 1.0)
-        return self._last
-
-    def _guess_again(self, frame: Frame, hint: Hint) -> None:
-        """With a second frame, motion can improve the guess that the models start from."""
-        self._segmenter.look_back(frame, self._exposure.factor)
-        self._segmenter.guess(hint.box, hint.outline)
-        self._anchor()
-        self._unsure = None
-
     def _anchor(self) -> None:
-        self._confidence = Confidence(self._segmenter.anchor(forget=True))
+        self._confidence = Confidence(self._segmenter.anchor())
         self._segmenter.accept()
-
-    def _remember_view(self, frame: Frame, outline: Outline) -> None:
-        self._search = Search(self.backend, self.rng, frame, self._exposure.factor, outline)
 
     def _follow(self, frame: Frame) -> Reading | None:
         window = Window.around(self._box, frame.shape, self._velocity)
-        reading = self._segmenter.follow(frame, self._exposure.factor, window, T.strict if self._wary else 1.0)
-        m, pixel = reading.measures, math.prod(window.step)
-        growth = math.log((m.mask_count + 1) / (m.carried_count + 1))
-        self._absorbed = T.jmem * self._absorbed + growth
-        limit = T.jump + T.jk * self._restless
-        self._restless += 0.1 * (min(abs(growth), 2 * self._restless + 0.01) - self._restless)
-        if self._wary:
-            self._wary -= 1
-        elif self._absorbed > limit and m.mask_count * pixel > self._peak:
-            self._wary = T.strictn
-            reading = self._segmenter.follow(frame, self._exposure.factor, window, T.strict)
-        if T.log is not None:
-            T.log.append(reading)
-        if is_unchanged(reading.measures) or (reading.outline and not self._confidence.is_gone(reading.measures)):
-            return reading
-        return self._look_for_target(frame)
-
-    def _is_held(self) -> bool:
-        return self._reading is not None and self._reading.is_followed and is_unchanged(self._reading.measures)
+        reading = self._segmenter.follow(frame, window, self._guard.trust)
+        if self._guard.raises_alarm(reading):
+            reading = self._segmenter.follow(frame, window, self._guard.trust)
+        is_there = reading.outline is not None and not self._confidence.is_gone(reading.measures)
+        return reading if is_there or is_unchanged(reading.measures) else None
 
     def _look_for_target(self, frame: Frame) -> Reading | None:
-        """Try where the target was heading and where the particle filter points, then home in on the better."""
-        exposure, search, usual_area = self._exposure.factor, self._search, self._search.outline.area()
+        expected = centre_of(self._box) + self._velocity * min(self._frames_lost + 1, _COAST_FRAMES)
+        return self._search.find(self._segmenter, self._confidence, frame, expected)
 
-        def probe(centre: np.ndarray) -> tuple[float, Reading]:
-            reading = self._segmenter.probe(frame, exposure, search.outline_at(centre, frame), T.trust)
-            if reading.outline is None:
-                return -math.inf, reading
-            misfit = abs(math.log(reading.outline.area() / usual_area))
-            return self._confidence.match(reading.measures) - T.misfit * misfit, reading
-
-        self._segmenter.size = self._segmenter.usual_size = math.sqrt(usual_area)
-        expected = _centre(self._box) + self._velocity * min(self._frames_lost + 1, T.coast)
-        match, best = max(map(probe, (expected, search.best_place(frame, exposure))), key=lambda tried: tried[0])
-        if best.outline is None or match < T.found - 0.3:
-            return None
-        match, best = probe(_centre(best.outline.region.box))
-        if T.log is not None:
-            T.log.append(match)
-        return best if match >= T.found else None
-
-
-def _centre(box: np.ndarray) -> np.ndarray:
-    return box[:2] + box[2:] / 2
+    def _move_on(self, reading: Reading, outline: Outline, box: np.ndarray) -> None:
+        segmenter, measures, size = self._segmenter, reading.measures, math.sqrt(outline.area())
+        self._velocity = -np.multiply(reading.window.step, (measures.carried_flow_x, measures.carried_flow_y))
+        self._box, self._age = _next_box(self._box, self._velocity, box), self._age + 1
+        segmenter.size += _SIZE_PACE * (size - segmenter.size)
+        segmenter.usual_size += _USUAL_SIZE_PACE * (size - segmenter.usual_size)
+        self._confidence.remember(measures)
+        self._guard.remember(size**2)
+        if size >= _PART_HIDDEN * segmenter.usual_size:
+            segmenter.learn()
+        if self._age % _VIEW_EVERY == 0 and size >= _WHOLE * segmenter.usual_size:
+            self._search = Search(self.backend, self.rng, self._frame, outline)
 
 
 def _next_box(last: np.ndarray, velocity: np.ndarray, tight: np.ndarray) -> np.ndarray:
     """A box that holds ``tight`` but shrinks slowly, so that parts which vanish for a moment stay in view."""
-    size = np.maximum(tight[2:], T.shrink * last[2:])
-    corner = np.minimum(np.maximum(_centre(last) + velocity - size / 2, tight[:2] + tight[2:] - size), tight[:2])
+    size = np.maximum(tight[2:], _BOX_SHRINK * last[2:])
+    corner = np.minimum(np.maximum(centre_of(last) + velocity - size / 2, tight[:2] + tight[2:] - size), tight[:2])
     return np.concatenate([corner, size])

@@ -65,6 +65,10 @@ class _ContourStage:
 
 
 class PaperFollower(Follower):
+    _filter: ParticleFilter
+    _located: np.ndarray
+    """The particle filter's box, R_t."""
+
     def __init__(self, backend: Backend, rng: np.random.Generator, options: PaperOptions) -> None:
         super().__init__(backend, rng)
         self._options = options

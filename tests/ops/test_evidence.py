@@ -38,9 +38,13 @@ def test_motion_evidence_and_labels_match_numpy(device, rng):
     )
     result = device.empty((3, *SHAPE))
     device.evidence.weigh_motion(*records, device.upload(residual), device.upload(errors), result[:2])
-    device.evidence.label(device.upload(mask), result[0], 0.3, result[2])
+    device.evidence.label(device.upload(mask), result[0], device.upload(X), 0.3, 20.0, result[2])
     speed, signs = 0.4 * np.log((residual + 0.3) / 2.3).clip(-1.5, 0.9), np.sign(mask - 0.5)
-    expected = [speed, 0.4 * np.log((errors[1] + 2) / (errors[0] + 2)).clip(-1, 1), signs * (signs * speed >= -0.3)]
+    expected = [
+        speed,
+        0.4 * np.log((errors[1] + 2) / (errors[0] + 2)).clip(-1, 1),
+        signs * ((signs * speed >= -0.3) | (X >= 20)) * (abs(mask - 0.5) >= 0.2),
+    ]
     np.testing.assert_allclose(device.download(result), expected, atol=1e-4)
 
 

@@ -26,7 +26,9 @@ def overlaps(track, clip):
     return np.array([jaccard(*pair) for pair in zip(track.masks, clip.masks, strict=True)])
 
 
-@pytest.mark.parametrize("hint", [{"mask": CLIP.masks[0]}, {"box": CLIP.boxes[0]}, {"box": None}], ids=["mask", "box", "nothing"])
+@pytest.mark.parametrize(
+    "hint", [{"mask": CLIP.masks[0]}, {"box": CLIP.boxes[0]}, {"box": None}], ids=["mask", "box", "nothing"]
+)
 def test_follows_an_outline_under_a_moving_camera(hint):
     track = follow(CLIP, **hint)
     scores = overlaps(track, CLIP)
@@ -97,7 +99,9 @@ def test_a_target_is_found_elsewhere_after_a_cut():
 def test_a_target_that_leaves_is_lost_until_it_returns():
     wide, shifts = moving_clip(1, (160, 640), size=50), [*range(0, 161, 8), *range(160, -1, -8)]
     left = int(wide.boxes[0][0]) - 60
-    frames, masks = ([image[:, left + shift :][:, :180] for shift in shifts] for image in (wide.frames[0], wide.masks[0]))
+    frames, masks = (
+        [image[:, left + shift :][:, :180] for shift in shifts] for image in (wide.frames[0], wide.masks[0])
+    )
     track = gputrack.DGACM(device="cpu").track(frames, mask=masks[0])
     assert not masks[18].any() and not track.found[18:24].any()
     assert jaccard(track.masks[-1], masks[-1]) > 0.9

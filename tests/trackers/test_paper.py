@@ -1,6 +1,5 @@
 from itertools import pairwise
 
-import numpy as np
 import pytest
 from sklearn.svm import SVC
 
@@ -65,7 +64,9 @@ def test_the_particle_filter_finds_a_moved_target(device, rng):
 @pytest.mark.parametrize("options", [{}, {"classifier": SVC(), "contour": "drlse"}], ids=["paper", "other parts"])
 def test_the_whole_tracker_agrees_on_cuda(cuda, options):
     clip = moving_clip(4, (70, 91), size=36).in_memory()
-    tracks = [paper(device=each, particles=20, **options).track(clip.frames, box=clip.boxes[0]) for each in ("cpu", cuda)]
+    tracks = [
+        paper(device=each, particles=20, **options).track(clip.frames, box=clip.boxes[0]) for each in ("cpu", cuda)
+    ]
     assert jaccard(tracks[0].masks[-1], clip.masks[-1]) > 0.6
     assert jaccard(tracks[0].masks[-1], tracks[1].masks[-1]) > 0.93
 

@@ -87,7 +87,7 @@ def fuse(
         mismatch = load(error, at) * (1 / w.error_scale)
         mismatch = 1 + 0.5 * mismatch * mismatch
         far = clip(w.distance_slope * (load(distance, at) - w.distance_free), 0, w.distance_limit)
-        total = s.prior_trust * (w.prior * load(carried, at) / (mismatch * mismatch) - far) + (w.bias + s.bias)
+        total = s.prior_trust * (w.prior * load(carried, at) / (mismatch * mismatch) - far) + w.bias
         total += w.motion * load(motion, at) + w.match * load(motion, size + at)
         for k, weight in enumerate((w.recent, w.lasting)):
             score = clip(load(scores, k * size + at), -w.score_limit, w.score_limit)
@@ -98,8 +98,12 @@ def fuse(
 
 
 @loop
-def label(mask: np.ndarray, motion: np.ndarray, distance: np.ndarray, reach: float, veto: float, labels: np.ndarray) -> None:
-    """1 inside the mask and −1 outside, or 0 where motion says otherwise."""
+def label(
+    mask: np.ndarray, motion: np.ndarray, distance: np.ndarray, veto: float, reach: float, labels: np.ndarray
+) -> None:
+    """1 inside the mask and −1 outside; 0 where the mask is near ½, or motion within ``reach`` says otherwise."""
     for at in range(0, mask.size, LANES):
-        sign = where(load(mask, at) > 0.5, 1, -1)
-        store(labels, at, where(((sign * load(motion, at) < -veto) & (load(distance, at) < reach)) | (abs(load(mask, at) - 0.5) < 0.2), 0, sign))
+        excess = load(mask, at) - 0.5
+        sign = where(excess > 0, 1, -1)
+        is_vetoed = (sign * load(motion, at) < -veto) & (load(distance, at) < reach)
+        store(labels, at, where(is_vetoed | (abs(excess) < 0.2), 0, sign))

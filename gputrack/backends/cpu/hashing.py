@@ -68,13 +68,17 @@ def learn(samples: np.ndarray, labels: np.ndarray, grids: np.ndarray, rate: floa
 
 
 @kernel
-def pick(samples: np.ndarray, labels: np.ndarray, phase: np.ndarray, picked: np.ndarray, picked_labels: np.ndarray) -> None:
+def pick(
+    samples: np.ndarray, labels: np.ndarray, phase: np.ndarray, picked: np.ndarray, picked_labels: np.ndarray
+) -> None:
     """One sample from each of as many equal stretches as are wanted. ``phase[0]``, 0..1, varies the choice."""
     start, stretch = np.int64(phase[0] * 2.0**24) << 8, f32((labels.size - 0.5) / picked_labels.size)
     indices = np.empty(picked_labels.size, np.int32)
     for at in range(0, indices.size, LANES):
         number = lane_numbers() + at
-        store(indices, at, to_ints((to_floats(number) + to_floats((number * _GOLDEN + start) >> 24) * 2.0**-8) * stretch))
+        store(
+            indices, at, to_ints((to_floats(number) + to_floats((number * _GOLDEN + start) >> 24) * 2.0**-8) * stretch)
+        )
         store(picked_labels, at, gather(labels, load(indices, at)))
     for feature in range(len(samples)):
         row, out = samples[feature], picked[feature]

@@ -11,11 +11,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from gputrack.backends.cpu.jit import inline, kernel
+
+intrinsic: Callable[..., Any] = extending.intrinsic
+"""Untyped, since Numba supplies an intrinsic's first parameter and its result is not what the function returns."""
 
 LANES = 16
 _INT = ir.IntType(32)

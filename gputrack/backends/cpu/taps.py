@@ -5,9 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from gputrack.backends.cpu.simd import FLOATS, LANES
+from gputrack.backends.cpu.simd import FLOATS, LANES, intrinsic
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FUSE = ("contract",)

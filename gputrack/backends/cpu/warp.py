@@ -3,16 +3,13 @@
 A patch takes two passes: one finds every point's corner and fractions, and the next only loads and blends.
 """
 
-# Numba passes an intrinsic's first parameter itself.
-# mypy: disable-error-code="call-arg, var-annotated"
-
 import math
 
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
-from gputrack.backends.cpu.simd import LANES, load, splat, store, to_floats, to_ints
 from gputrack.backends.cpu.rows import add_products, copy, dot
+from gputrack.backends.cpu.simd import LANES, load, splat, store, to_floats, to_ints
 from gputrack.backends.cpu.taps import blend_points
 from gputrack.backends.layouts import CUE_CHANNELS, PATCH_SIDE
 

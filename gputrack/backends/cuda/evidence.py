@@ -49,5 +49,7 @@ def fuse(
     KERNELS.each("fuse", force.size, weights, settings, measures, *evidence, costs, force)
 
 
-def label(mask: DeviceArray, motion: DeviceArray, veto: float, labels: DeviceArray) -> None:
-    KERNELS.each("label", mask.size, mask, motion, mask.size, veto, labels)
+def label(
+    mask: DeviceArray, motion: DeviceArray, distance: DeviceArray, veto: float, reach: float, labels: DeviceArray
+) -> None:
+    KERNELS.each("label", mask.size, mask, motion, distance, mask.size, veto, reach, labels)
