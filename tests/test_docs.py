@@ -18,7 +18,7 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("ignore:device=0 runs on the CPU")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     clip = moving_clip(40).in_memory()
     monkeypatch.chdir(tmp_path)

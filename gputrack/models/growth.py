@@ -6,7 +6,7 @@ from gputrack.models.segmenter import Reading
 
 _MEMORY = 0.8  # of the growth so far, each frame
 _LEAST_ALARM, _ALARM = 0.05, 7.0  # log growth: a floor, and multiples of the target's usual change in a frame
-_WARY_FRAMES, _WARY_TRUST = 8, 7.0
+_WARY_FRAMES, _WARY_TRUST = 24, 12.0
 _PEAK_DECAY = 0.99
 
 

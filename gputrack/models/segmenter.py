@@ -22,6 +22,7 @@ from gputrack.models.window import Window
 _SPARE = 0.12  # of a window's size: extra pixels kept, since the next frame's window reads this one again
 _USUAL_CONTRAST, _CONTRAST_POWER = 55.0, 0.49  # windows are brought part way to this deviation of grey levels
 _GREY_CHROMA = 1.0
+_WHOLE, _WHOLE_IF_WARY = 0.85, 0.5  # of the usual area: a mask with this much needs no piece that lies apart
 
 _Measures = namedtuple("_Measures", fields(MEASURES))  # type: ignore[misc]
 
@@ -94,7 +95,7 @@ class Segmenter:
         mask = guess_mask(self._backend, self._rng, stage, self._space.is_grey, local, hint)
         self._backend.write(stage.mask, mask)
         stage.refine(self._turn)
-        return self._read()[0]
+        return self._read(_WHOLE)[0]
 
     def overrule(self, outline: Outline) -> None:
         self._backend.write(self._stage.mask, self._window.shrink(outline))
@@ -142,13 +143,13 @@ class Segmenter:
         )
         self._backend.write(space.settings, np.array(settings, np.float32))
         self._graphs(window.shape).segment[self._turn]()
-        return Reading(window, *self._read(), is_followed)
+        return Reading(window, *self._read(_WHOLE_IF_WARY if trust > 1 else _WHOLE), is_followed)
 
     def _download(self, coverage_size: int) -> tuple[Any, np.ndarray]:
         results = self._backend.download(self._space.results[: MEASURES.itemsize + coverage_size])
         return _Measures(*results[: MEASURES.itemsize].view(np.float32).tolist()), results[MEASURES.itemsize :]
 
-    def _read(self) -> tuple[Outline | None, Any]:
+    def _read(self, whole: float) -> tuple[Outline | None, Any]:
         region, (step_x, step_y) = self._window.region, self._window.step
         m, coverage = self._download(math.prod(region.shape))
         if not m.mask_count:
@@ -159,7 +160,7 @@ class Segmenter:
         coverage = coverage.reshape(region.shape)[top:bottom, left:right]
         if not coverage.size:
             return None, m
-        if part := main_part(coverage, math.ceil(step_x), self.usual_size**2):
+        if part := main_part(coverage, math.ceil(step_x), whole * self.usual_size**2):
             coverage, left, top = coverage[part], left + part[1].start, top + part[0].start
         outline = Outline.from_coverage(coverage, region.left + left, region.top + top)
         if part and outline:

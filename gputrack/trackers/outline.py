@@ -17,10 +17,10 @@ from gputrack.models.window import Window
 from gputrack.trackers.follower import Follower, Hint
 
 _SIZE_PACE, _USUAL_SIZE_PACE = 0.3, 0.09
-_PART_HIDDEN = 0.7  # of its usual size: a smaller mask is not learned from
+_PART_HIDDEN = 0.8  # of its usual size: a smaller mask is not learned from
 _VIEW_EVERY, _WHOLE = 8, 0.95  # how often a search's view of the target is renewed, and at what share of that size
 _COAST_FRAMES = 5  # a lost target is expected to go on moving for this long
-_BOX_SHRINK = 0.97
+_BOX_SHRINK = 0.98
 
 
 class OutlineFollower(Follower):

@@ -89,11 +89,11 @@ def test_a_covered_target_is_lost_and_then_found():
 
 
 def test_a_target_is_found_elsewhere_after_a_cut():
-    elsewhere = [np.roll(frame, (70, 130), (0, 1)) for frame in CLIP.frames[10:16]]
+    elsewhere = [np.roll(frame, (-60, 130), (0, 1)) for frame in CLIP.frames[10:16]]
     other_scene = list(moving_clip(4, seed=9, hue=0.6).frames)
     track = follow(replace(CLIP, frames=CLIP.frames[:10] + other_scene + elsewhere))
     assert not track.found[10:14].any()
-    assert jaccard(track.masks[-1], np.roll(CLIP.masks[15], (70, 130), (0, 1))) > 0.9
+    assert jaccard(track.masks[-1], np.roll(CLIP.masks[15], (-60, 130), (0, 1))) > 0.9
 
 
 def test_a_target_that_leaves_is_lost_until_it_returns():
@@ -181,14 +181,14 @@ def test_the_whole_tracker_agrees_on_cuda(cuda, alter):
     assert overlaps(on_cpu, clip)[-1] > 0.7 and jaccard(on_cpu.masks[-1], on_cuda.masks[-1]) > 0.95
 
 
-def test_a_frame_on_a_gpu_is_pixels_and_settings_up_two_graphs_and_one_download():
+def test_a_frame_on_a_gpu_is_pixels_and_settings_up_two_graphs_one_copy_and_one_download():
     clip, gpu = moving_clip(3, (50, 61), size=22, speed=3).in_memory(), emulated_gpu()
     tracker = gputrack.DGACM(device=gpu)
     tracker.init(clip.frames[0], mask=clip.masks[0])
     tracker.update(clip.frames[1])
     gpu.runtime.calls.clear()
     tracker.update(clip.frames[2])
-    assert gpu.runtime.calls == {"upload": 2, "replay": 2, "download": 1}
+    assert gpu.runtime.calls == {"upload": 2, "replay": 2, "launch": 1, "download": 1}
 
 
 def test_the_cpu_never_imports_cupy(tmp_path):

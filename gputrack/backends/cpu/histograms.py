@@ -1,6 +1,7 @@
 """Histograms of many rectangles: code each pixel once, then count. Rectangles are (left, top, right, bottom)."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def colour_codes(
 @inline
 def _uniform_code(
     nw: float, n: float, ne: float, w: float, centre: float, e: float, sw: float, s: float, se: float
-) -> int:
+) -> Any:
     """The count of neighbours on the unit circle that are no darker than the centre, or 9 if they are not one arc."""
     c = f32(centre)
     up, left, right, down = f32(n) - c, f32(w) - c, f32(e) - c, f32(s) - c
@@ -72,7 +73,7 @@ def lbp_codes(pixels: np.ndarray, rectangles: np.ndarray, codes: np.ndarray) -> 
     for i in range(offsets.size):
         offsets[i] = 10 * (i % 3)
     for k in range(len(rectangles)):
-        left, right = np.int64(rectangles[k, 0]), np.int64(rectangles[k, 2])
+        left, right = rectangles[k, 0] + 0, rectangles[k, 2] + 0  # the sums are 64-bit, like the other bounds
         inner_left = min(max(left, 1), right)
         inner_right = max(min(right, width - 1), inner_left)
         for y in range(rectangles[k, 1], rectangles[k, 3]):

@@ -82,7 +82,7 @@ def refine(
 
         for column in edge_cells[:count]:
             start, stop = starts[column - first], starts[column + 1 - first]
-            left, right = max(column, 0), min(column + 1, width - 1)
+            left, right = np.uint32(max(column, 0)), np.uint32(min(column + 1, width - 1))
             kr, kg, kb, k0 = _colour_axis(mask, rgb, row, column, noise)
             kr, kg, kb, k0 = kr * gain, kg * gain, kb * gain, k0 + (kr + kg + kb) * offset
             for y in range(top, bottom):
