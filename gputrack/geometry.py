@@ -67,7 +67,7 @@ class Region(NamedTuple):
 
 
 def centre_of(box: np.ndarray) -> np.ndarray:
-    return box[:2] + box[2:] / 2
+    return box[..., :2] + box[..., 2:] / 2
 
 
 def overlap_area(a: np.ndarray, b: np.ndarray) -> np.ndarray:

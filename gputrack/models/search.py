@@ -18,6 +18,8 @@ _PARTICLES, _SHARPNESS, _SCATTERED = 600, 20.0, 0.8
 _SHAPE_TRUST = 0.5
 _AREA_PENALTY = 0.15  # of the match, for each factor of e in area
 _PROMISING, _FOUND = 0.3, 0.62
+_REACH, _REACH_GROWTH, _LEAST_SIZE = 1.5, 0.05, 24  # "near", in target sizes and more each frame; and a size in pixels
+_TOO_SOON = 3  # frames
 
 
 class Search:
@@ -26,12 +28,18 @@ class Search:
     def __init__(self, backend: Backend, rng: np.random.Generator, frame: Frame, outline: Outline) -> None:
         self._outline, self._size = outline, math.sqrt(math.prod(outline.region.shape))
         self._stride = max(1, round(self._size / _TEMPLATE_SIZE))
+        self._has_look_alikes = False
         box = np.maximum(outline.region.box / self._stride, (0, 0, 1, 1))
         self._filter = ParticleFilter(backend, rng, self._thinned(frame), box, _PARTICLES, _SHARPNESS)
 
-    def find(self, segmenter: Segmenter, confidence: Confidence, frame: Frame, expected: np.ndarray) -> Reading | None:
-        """Probe at the ``expected`` centre and where the particle filter points, then home in on the better."""
-        area = self._outline.area()
+    def find(
+        self, segmenter: Segmenter, confidence: Confidence, frame: Frame, expected: np.ndarray, frames_lost: int
+    ) -> Reading | None:
+        """Probe at the ``expected`` centre and where the particle filter points, then home in on the better.
+
+        A match that is far away as soon as the target is lost is a look-alike, and the search then stays near.
+        """
+        area, reach = self._outline.area(), max(self._size, _LEAST_SIZE) * (_REACH + _REACH_GROWTH * frames_lost)
         segmenter.size = segmenter.usual_size = math.sqrt(area)
 
         def probe(centre: np.ndarray) -> tuple[float, Reading]:
@@ -41,18 +49,26 @@ class Search:
             misfit = abs(math.log(reading.outline.area() / area))
             return confidence.match(reading.measures) - _AREA_PENALTY * misfit, reading
 
-        match, best = max(map(probe, (expected, self._best_place(frame))), key=lambda tried: tried[0])
+        centres, likelihoods = self._weigh_places(frame)
+        allowed = np.hypot(*(centres - expected).T) <= (reach if self._has_look_alikes else np.inf)
+        places = [expected, centres[(likelihoods * allowed).argmax()]] if allowed.any() else [expected]
+        match, best = max(map(probe, places), key=lambda tried: tried[0])
         if best.outline is None or match < _PROMISING:
             return None
-        match, best = probe(centre_of(best.outline.region.box))
-        return best if match >= _FOUND else None
+        match, best = probe(centre := centre_of(best.outline.region.box))
+        if match < _FOUND:
+            return None
+        is_far = math.dist(centre, expected) > reach
+        self._has_look_alikes |= is_far and frames_lost < _TOO_SOON
+        return None if is_far and self._has_look_alikes else best
 
-    def _best_place(self, frame: Frame) -> np.ndarray:
+    def _weigh_places(self, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+        """The centres of boxes all over the frame, more of them where it is like the target, and their likelihoods."""
         thinned = self._thinned(frame)
         self._filter.scatter(thinned, _SCATTERED)
-        for shift in (0.25, 0.1):
-            boxes, likelihoods = self._filter.step(thinned, shift * self._size / self._stride, 0.0)
-        return centre_of(boxes[likelihoods.argmax()]) * self._stride
+        steps = [self._filter.step(thinned, shift * self._size / self._stride, 0.0) for shift in (0.25, 0.1)]
+        boxes, likelihoods = map(np.concatenate, zip(*steps, strict=True))
+        return centre_of(boxes) * self._stride, likelihoods
 
     def _outline_at(self, centre: np.ndarray, frame: Frame) -> Outline:
         """The remembered outline moved to ``centre``, as nearly as the frame allows."""

@@ -95,7 +95,7 @@ class OutlineFollower(Follower):
 
     def _look_for_target(self, frame: Frame) -> Reading | None:
         expected = centre_of(self._box) + self._velocity * min(self._frames_lost + 1, _COAST_FRAMES)
-        return self._search.find(self._segmenter, self._confidence, frame, expected)
+        return self._search.find(self._segmenter, self._confidence, frame, expected, self._frames_lost)
 
     def _move_on(self, reading: Reading, outline: Outline, box: np.ndarray) -> None:
         segmenter, measures, size = self._segmenter, reading.measures, math.sqrt(outline.area())

@@ -13,9 +13,11 @@ from gputrack.backends import Backend
 from gputrack.backends.cuda.cupy_runtime import wait_for
 from gputrack.estimate import Estimate, Outline
 from gputrack.frame import Frame
+from gputrack.geometry import Region
 from gputrack.trackers.follower import Follower, Hint
 
 T = TypeVar("T")
+_SAME_OBJECT = 0.3  # the share of a mask that must lie on another
 
 
 class Session:
@@ -26,6 +28,7 @@ class Session:
     ) -> None:
         self._make_follower, self._backend, self._seed = make_follower, backend, seed
         self.followers: dict[int, Follower] = {}
+        self._regions: dict[int, Region] = {}
         self._threads = ThreadPoolExecutor(os.cpu_count())  # starts no thread until it is used
 
     def step(self, frame: Frame, hints: Mapping[int, Hint]) -> dict[int, Estimate]:
@@ -35,6 +38,7 @@ class Session:
             wait_for(frame.pixels)  # other threads cannot see the stream that fills the frame
         proposals = dict(zip(ids, self._each(lambda id_: self._propose(id_, frame, hints.get(id_)), ids), strict=True))
         estimates = self._settle(proposals, hints)
+        self._regions = {id_: estimate.outline.region for id_, estimate in estimates.items() if estimate.outline}
         self._each(lambda id_: self.followers[id_].learn(frame, estimates[id_]), [i for i in ids if i not in hints])
         return estimates
 
@@ -52,12 +56,20 @@ class Session:
         return estimate
 
     def _settle(self, proposals: dict[int, Estimate], hints: Mapping[int, Hint]) -> dict[int, Estimate]:
-        """Give each pixel that two objects want to the stronger claim. The user's word beats any claim."""
+        """Give each pixel that two objects want to the stronger claim. The user's word beats any claim.
+
+        An object that was lost or has jumped cannot turn up on another, which is probably its look-alike.
+        """
         outlines = {i: p.outline for i, p in proposals.items() if p.outline and not self.followers[i].fills_box}
         kept: dict[int, np.ndarray] = {}
+        stayed = {i for i, region in self._regions.items() if i in outlines and region.intersection(outlines[i].region)}
+        returning = outlines.keys() - stayed - hints.keys()
         for a, b in combinations(outlines, 2):
             region = outlines[a].region.intersection(outlines[b].region)
             if region is None or not (both := outlines[a].mask(region) & outlines[b].mask(region)).any():
+                continue
+            if impostors := [i for i in (a, b) if i in returning and both.sum() > _SAME_OBJECT * outlines[i].area()]:
+                kept[impostors[-1]] = np.zeros(outlines[impostors[-1]].region.shape, np.uint8)
                 continue
             claim_a, claim_b = (np.inf if i in hints else self.followers[i].claim(proposals[i], region) for i in (a, b))
             a_wins = np.greater_equal(claim_a, claim_b)

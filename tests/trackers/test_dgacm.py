@@ -81,6 +81,15 @@ def test_two_look_alikes_keep_their_ids_and_share_no_pixel():
     assert all(overlaps(tracks[id_], clip.following(id_)).min() > 0.8 for id_ in (1, 2))
 
 
+@pytest.mark.parametrize(("first", "ids"), [(0, [1]), (62, [1, 2])], ids=["far", "near and tracked"])
+def test_a_lost_object_does_not_take_its_look_alike(first, ids):
+    clip = moving_clip(200, objects=2, lookalikes=True, size=36)[first : first + 16]
+    covered, masks = alterations.painted_over(clip, 4, 8), {id_: clip.labels[0] == id_ for id_ in ids}
+    tracks = gputrack.MultiTracker(device="cpu").track(covered.frames, masks=masks)
+    assert not tracks[1].found[4:12].any()
+    assert overlaps(tracks[1], clip)[-1] > 0.9
+
+
 def test_a_covered_target_is_lost_and_then_found():
     track = follow(alterations.painted_over(CLIP, 15))
     assert track.found.tolist() == [True] * 15 + [False] * 10 + [True] * 15
