@@ -7,7 +7,7 @@ from gputrack.backends.records import MEASURES, SETTINGS, WEIGHTS, fields, span
 from gputrack.frame import Frame
 from gputrack.geometry import Shape
 from gputrack.models.crop import Crop
-from gputrack.models.pixel_classifier import FEATURES, PixelClassifier
+from gputrack.models.pixel_classifier import FEATURES, TEXTURE, PixelClassifier
 from gputrack.models.window import MOST_PIXELS
 from gputrack.ops.contour import STEP_SIZES
 from gputrack.ops.flow import FlowSolver
@@ -40,7 +40,7 @@ GREY_WEIGHTS = COLOUR_WEIGHTS | {
     "length": 3.9,
 }
 
-_PLANES = 36
+_PLANES = 37
 _FLOW_SMOOTHNESS = 0.52  # little, since the flow's edges matter more here than its flat areas
 _DISTANCE_LIMIT = 16
 _NEAR, _CLEAR = 2.0, 3.5  # distances from the carried mask: its rim, and sure background
@@ -73,9 +73,9 @@ class Stage:
         self._flow_solver = FlowSolver(space.backend, shape, 0, _FLOW_SMOOTHNESS)
         p = space.planes[: _PLANES * size].reshape((_PLANES, *shape))
         self._features, self._rgb, self._scratch, self._pair = p[:FEATURES], p[12:15], p[15:18], p[18:20]
-        self._flow, self._scores, self._flow_and_scores = p[20:22], p[22:24], p[20:24]
-        self._carried, self._distance, self._residual, self._errors = p[24], p[25], p[26], p[27:29]
-        self.costs, self.motion, self.force, self.mask, self._labels = p[29:31], p[31:33], p[33], p[34], p[35]
+        self._flow, self._scores, self._flow_and_scores, self._look = p[20:22], p[22:24], p[20:24], p[22:25]
+        self._carried, self._distance, self._residual, self._errors = p[25], p[26], p[27], p[28:30]
+        self.costs, self.motion, self.force, self.mask, self._labels = p[30:32], p[32:34], p[34], p[35], p[36]
         self.samples, self.last_mask = self._features.reshape((FEATURES, size)), space.last_mask[:size].reshape(shape)
         self._measures = space.results[: MEASURES.itemsize].view(np.float32)
         self._records = space.weights, space.settings, self._measures
@@ -93,7 +93,7 @@ class Stage:
     def refine(self, turn: int) -> None:
         """Measure the mask, and bring it to the frame's resolution."""
         space, b = self._space, self._backend
-        b.summary.summarise(self.mask, 0.5, _ANY, self._scores, self._measure["mask"])
+        b.summary.summarise(self.mask, 0.5, _ANY, self._look, self._measure["mask"])
         pictures, coverage = (space.crops[turn].pixels, self._rgb, self.mask), space.results[MEASURES.itemsize :]
         b.refine.refine(space.settings, self._measures, *pictures, _EDGE_PULL, _EDGE_NOISE, coverage)
 
@@ -107,7 +107,7 @@ class Stage:
         b.evidence.label(self.mask, self.motion[0], self._distance, _ANY, 0.0, self._labels)
         classifier.anchor(self.samples, self._labels.reshape(-1))
         classifier.score(self.samples, self._scores.reshape((2, -1)))
-        b.summary.summarise(self.mask, 0.5, _ANY, self._scores, self._measure["mask"])
+        b.summary.summarise(self.mask, 0.5, _ANY, self._look, self._measure["mask"])
 
     def _resample(self, turn: int) -> None:
         b, crops = self._backend, self._space.crops
@@ -140,6 +140,7 @@ class Stage:
             b.blur.box(f[:1], 7, f[5:6])
             b.blur.box(f[3:4], 6, f[6:7])
         b.features.finish(self._space.settings, self._measures, f)
+        b.copy(f[TEXTURE], self._look[2])
         b.summary.summarise(self._distance, 0.0, _ANY, self.costs, self._measure["all"])
 
     def _decide(self) -> None:
