@@ -20,8 +20,8 @@ from gputrack.io.footage import Footage, Shot, Shots
 BACKWARD_PIXELS = 100_000_000
 """Reading backwards decodes this many pixels at a time: 48 frames of 1080p."""
 
-# With the "file:" prefix, these keep FFmpeg from reading a name as a URL or a pattern, or following a playlist's URLs.
-_LOCAL_ONLY = {"protocol_whitelist": "file", "pattern_type": "none"}
+# With the "file:" prefix, this keeps FFmpeg from reading a name as a URL, or following a playlist's URLs.
+_LOCAL_ONLY = {"protocol_whitelist": "file"}
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
@@ -36,8 +36,9 @@ class Video(Footage):
             seconds = (container.duration or 0) / av.time_base
             self.stated_length = stream.frames or round(seconds * (self.fps or 0)) or None
             self._is_avi = container.format.name == "avi"
-            self._pixels = stream.width * stream.height
-            check_frame_size((stream.height or 1, stream.width or 1), f"a frame of {self.name}")
+            height, width = stream.codec_context.height, stream.codec_context.width
+            self._pixels = width * height
+            check_frame_size((height or 1, width or 1), f"a frame of {self.name}")
         # Of each frame that was skipped to reach a start, so that it can be found again.
         self._times, self._stamps, self._checksums = array("d"), array("q"), array("L")
 
@@ -53,7 +54,7 @@ class Video(Footage):
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise ValueError(f"{self.name} has no video stream that can be decoded")
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         return stream
 
     def _decode(self) -> Generator[av.VideoFrame, None, None]:
