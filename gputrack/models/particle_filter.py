@@ -41,14 +41,18 @@ class ParticleFilter:
         sizes = np.minimum(self.particles[:, 2:] * np.exp(growth * noise[:, 2:]), limits).clip(2)
         boxes = np.hstack([centres - sizes / 2, sizes])
 
-        weights = self._backend.empty((2, self._count))
-        for cue, histograms in enumerate(self._describe(frame, boxes)):
-            self._backend.histograms.bhattacharyya(histograms, self._templates[cue], self._sharpness, weights[cue])
-        likelihoods = self._backend.download(weights).prod(0, dtype=float) + 1e-300
+        likelihoods = self.weigh(frame, boxes)
         cumulative = np.cumsum(likelihoods)
         marks = (np.arange(self._count) + self._rng.random()) / self._count * cumulative[-1]
         self.particles = boxes[self._rng.permutation(np.searchsorted(cumulative[:-1], marks))]
         return boxes, likelihoods
+
+    def weigh(self, frame: Frame, boxes: np.ndarray) -> np.ndarray:
+        """Eq. 20 for each box, as the product over colour and texture."""
+        weights = self._backend.empty((2, len(boxes)))
+        for cue, histograms in enumerate(self._describe(frame, boxes)):
+            self._backend.histograms.bhattacharyya(histograms, self._templates[cue], self._sharpness, weights[cue])
+        return self._backend.download(weights).prod(0, dtype=float) + 1e-300
 
     def _describe(self, frame: Frame, boxes: np.ndarray) -> tuple[Buffer, Buffer]:
         low, high = boxes[:, :2].min(0), (boxes[:, :2] + boxes[:, 2:]).max(0)

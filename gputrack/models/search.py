@@ -8,7 +8,7 @@ import numpy as np
 from gputrack.backends import Backend
 from gputrack.estimate import Outline
 from gputrack.frame import Frame
-from gputrack.geometry import Region, centre_of
+from gputrack.geometry import Region, centre_of, overlap_area
 from gputrack.models.confidence import Confidence
 from gputrack.models.particle_filter import ParticleFilter
 from gputrack.models.segmenter import Reading, Segmenter
@@ -19,25 +19,31 @@ _SHAPE_TRUST = 0.5
 _AREA_PENALTY = 0.15  # of the match, for each factor of e in area
 _PROMISING, _FOUND = 0.3, 0.62
 _REACH, _REACH_GROWTH, _LEAST_SIZE = 1.5, 0.05, 24  # "near", in target sizes and more each frame; and a size in pixels
-_TOO_SOON = 3  # frames
+_AS_LIKELY = 0.3
+_MOST_PIXELS = 600_000  # of a thinned frame
 
 
 class Search:
-    """Remembers a good view of the target: its outline, and its histograms for the paper's particle filter."""
+    """Remembers a good view of the target: its outline, its scene, and its histograms for the paper's particle filter."""
 
     def __init__(self, backend: Backend, rng: np.random.Generator, frame: Frame, outline: Outline) -> None:
         self._outline, self._size = outline, math.sqrt(math.prod(outline.region.shape))
-        self._stride = max(1, round(self._size / _TEMPLATE_SIZE))
+        self._stride = max(
+            round(self._size / _TEMPLATE_SIZE), math.ceil(math.sqrt(math.prod(frame.shape) / _MOST_PIXELS))
+        )
         self._has_look_alikes = False
-        box = np.maximum(outline.region.box / self._stride, (0, 0, 1, 1))
-        self._filter = ParticleFilter(backend, rng, self._thinned(frame), box, _PARTICLES, _SHARPNESS)
+        self._scene, self._box = (
+            self._thinned(frame).copy(),
+            np.maximum(outline.region.box / self._stride, (0, 0, 1, 1)),
+        )
+        self._filter = ParticleFilter(backend, rng, self._scene, self._box, _PARTICLES, _SHARPNESS)
 
     def find(
         self, segmenter: Segmenter, confidence: Confidence, frame: Frame, expected: np.ndarray, frames_lost: int
     ) -> Reading | None:
         """Probe at the ``expected`` centre and where the particle filter points, then home in on the better.
 
-        A match that is far away as soon as the target is lost is a look-alike, and the search then stays near.
+        A far match that was already there beside the target is a look-alike, and the search then stays near.
         """
         area, reach = self._outline.area(), max(self._size, _LEAST_SIZE) * (_REACH + _REACH_GROWTH * frames_lost)
         segmenter.size = segmenter.usual_size = math.sqrt(area)
@@ -59,7 +65,7 @@ class Search:
         if match < _FOUND:
             return None
         is_far = math.dist(centre, expected) > reach
-        self._has_look_alikes |= is_far and frames_lost < _TOO_SOON
+        self._has_look_alikes = self._has_look_alikes or (is_far and self._was_there_before(frame, centre))
         return None if is_far and self._has_look_alikes else best
 
     def _weigh_places(self, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
@@ -69,6 +75,15 @@ class Search:
         steps = [self._filter.step(thinned, shift * self._size / self._stride, 0.0) for shift in (0.25, 0.1)]
         boxes, likelihoods = map(np.concatenate, zip(*steps, strict=True))
         return centre_of(boxes) * self._stride, likelihoods
+
+    def _was_there_before(self, frame: Frame, centre: np.ndarray) -> bool:
+        """Whether the remembered scene has, apart from the target, something as like it near ``centre``."""
+        size, steps = self._box[2:], np.linspace(-1, 1, 9)
+        corners = centre / self._stride + size * (np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2) - 0.5)
+        boxes = np.c_[corners, np.broadcast_to(size, corners.shape)]
+        apart = overlap_area(boxes, self._box) < 0.25 * size.prod()
+        before, now = (self._filter.weigh(picture, boxes) for picture in (self._scene, self._thinned(frame)))
+        return bool((before * apart).max() > _AS_LIKELY * now.max())
 
     def _outline_at(self, centre: np.ndarray, frame: Frame) -> Outline:
         """The remembered outline moved to ``centre``, as nearly as the frame allows."""

@@ -21,6 +21,8 @@ _LEAST_SHIFT, _CLEAR_SHIFT = 0.5, 2.0  # working pixels
 _ABOVE_NOISE = 2.5  # times the median shift
 _CUT = 0.55  # of the object's own shift
 _CENTRE_SPREAD = 0.25  # of the frame's sides
+_LEVELS = 16  # of each channel
+_STANDS_OUT, _EXPLAINED = 2.0, 0.85  # times the frame's share of change; the share of it that the colours explain
 _LEAST_GAIN = 1.3  # how much worse the scene's motion must match an object than its own flow, and than noise
 
 
@@ -32,16 +34,17 @@ def find_moving_object(backend: Backend, frames: Sequence[Frame]) -> Hint:
     (height, width), exposure = frames[0].shape, Exposure(frames[0])
     zoom = min(_MOST_ZOOM, math.sqrt(_WORKING_PIXELS / (height * width)))
 
-    def picture(index: int) -> np.ndarray:
-        frame = exposure.levelled(frames[index])
-        return host_planes(backend, frame, frame.region, (math.ceil(height * zoom), math.ceil(width * zoom))).mean(0)
+    def picture(gap: int) -> np.ndarray:
+        frame = exposure.levelled(frames[min(gap, len(frames) - 1)])
+        return host_planes(backend, frame, frame.region, (math.ceil(height * zoom), math.ceil(width * zoom)))
 
-    first, best = picture(0), None
-    for gap in sorted({min(gap, len(frames) - 1) for gap in _GAPS}):
-        mask, shift = _main_mover(*_compare_with_scene(backend, first, picture(gap)))
-        best = best if mask is None else mask
-        if shift >= _CLEAR_SHIFT:
-            break
+    first, *later = map(picture, (0, *_GAPS))
+    if (best := _plain_mover(first, later[-1])) is None:
+        for other in later:
+            mask, shift = _main_mover(*_compare_with_scene(backend, first.mean(0), other.mean(0)))
+            best = best if mask is None else mask
+            if shift >= _CLEAR_SHIFT:
+                break
     outline = None if best is None else Outline.from_coverage(cv2.resize(best * np.uint8(255), (width, height)))
     if outline is None:
         raise ValueError(
@@ -49,6 +52,39 @@ def find_moving_object(backend: Backend, frames: Sequence[Frame]) -> Hint:
             "mark it with a box or a mask"
         )
     return Hint(outline.box(), outline, is_rough=True)
+
+
+def _plain_mover(first: np.ndarray, last: np.ndarray) -> np.ndarray | None:
+    """Under a fixed camera, the object whose few colours account for nearly all change. Flow cannot see a plain one."""
+    pair = np.array([cv2.blur(np.dstack(list(planes)), (3, 3)) for planes in (first, last)])
+    difference = abs(cv2.blur(pair[0] - pair[1], (3, 3))).max(2)
+    changed = _opened(difference > max(4 * np.median(difference) + 4, 0.4 * np.quantile(difference, 0.9999)))
+    if not changed.any():
+        return None
+    colours = (pair.clip(0, 255) * (_LEVELS / 256)).astype(int) @ _LEVELS ** np.arange(3)
+    counts = np.bincount(colours.ravel())
+    share = (np.bincount(colours[:, changed].ravel(), minlength=counts.size) / (counts + 10))[colours]
+    # A changed pixel has the object in one picture, and that colour changes far more often than the background's.
+    level = np.median(share.max(0)[changed])
+    is_object = share > level / 2
+    if level < _STANDS_OUT * changed.mean() or (is_object[0] ^ is_object[1])[changed].mean() < _EXPLAINED:
+        return None
+    mask = _heaviest_patch(is_object[0], changed * _centrality(changed.shape))
+    return mask if mask is not None and changed[mask].mean() > level / 2 else None
+
+
+def _opened(mask: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0
+
+
+def _centrality(shape: tuple[int, ...]) -> np.ndarray:
+    y, x = np.linspace(-0.5, 0.5, shape[0])[:, None], np.linspace(-0.5, 0.5, shape[1])
+    return np.exp(-(x * x + y * y) / (2 * _CENTRE_SPREAD**2))
+
+
+def _heaviest_patch(candidates: np.ndarray, weight: np.ndarray) -> np.ndarray | None:
+    count, labels = cv2.connectedComponents(_opened(candidates).view(np.uint8))
+    return None if count == 1 else labels == 1 + np.bincount(labels.ravel(), weight.ravel())[1:].argmax()
 
 
 def _compare_with_scene(backend: Backend, first: np.ndarray, later: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -67,15 +103,11 @@ def _main_mover(shift: np.ndarray, scene_error: np.ndarray, own_error: np.ndarra
     """The mask of the largest, most central and best supported patch of motion, and how far it moves."""
     noise = float(np.median(shift))
     support = 0.05 + np.log((cv2.blur(scene_error, (9, 9)) + 1) / (cv2.blur(own_error, (9, 9)) + 1)).clip(0, 1)
-    y, x = np.linspace(-0.5, 0.5, shift.shape[0])[:, None], np.linspace(-0.5, 0.5, shift.shape[1])
-    weight = np.exp(-(x * x + y * y) / (2 * _CENTRE_SPREAD**2)) * support * np.log1p(shift / (noise + _LEAST_SHIFT))
+    weight = _centrality(shift.shape) * support * np.log1p(shift / (noise + _LEAST_SHIFT))
     moving = shift > _ABOVE_NOISE * noise + _LEAST_SHIFT
     for _ in range(2):  # the second pass cuts at a share of the chosen patch's own shift
-        opened = cv2.morphologyEx(moving.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))
-        count, labels = cv2.connectedComponents(opened)
-        if count == 1:
+        if (mask := _heaviest_patch(moving, weight)) is None:
             return None, 0.0
-        mask = labels == 1 + np.bincount(labels.ravel(), weight.ravel())[1:].argmax()
         usual_shift = float(np.average(shift[mask], weights=weight[mask]))
         moving = mask & (shift > _CUT * usual_shift)
     explained = max(own_error[mask].mean(), 2 * np.median(scene_error))

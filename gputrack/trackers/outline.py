@@ -7,7 +7,7 @@ import numpy as np
 
 from gputrack.estimate import Estimate, Outline
 from gputrack.frame import Frame
-from gputrack.geometry import Region, centre_of
+from gputrack.geometry import Region, centre_of, overlap_area
 from gputrack.models.confidence import Confidence, is_unchanged, quality
 from gputrack.models.exposure import Exposure
 from gputrack.models.growth import GrowthGuard
@@ -76,7 +76,9 @@ class OutlineFollower(Follower):
         if self._reading.is_followed:
             self._move_on(self._reading, estimate.outline, estimate.box)
         else:
-            self._box, self._velocity = estimate.box, np.zeros(2)
+            # A target that is found again at once has outrun its window, and is likely to keep its speed.
+            jump = centre_of(estimate.box) - centre_of(self._last.box)
+            self._box, self._velocity = estimate.box, jump if self._frames_lost == 0 else np.zeros(2)
             self._segmenter.size = self._segmenter.usual_size = math.sqrt(estimate.outline.area())
         self._segmenter.accept()
         self._last, self._frames_lost = estimate, 0
@@ -100,6 +102,8 @@ class OutlineFollower(Follower):
     def _move_on(self, reading: Reading, outline: Outline, box: np.ndarray) -> None:
         segmenter, measures, size = self._segmenter, reading.measures, math.sqrt(outline.area())
         self._velocity = -np.multiply(reading.window.step, (measures.carried_flow_x, measures.carried_flow_y))
+        if not overlap_area(box, self._last.box):  # too fast for the flow
+            self._velocity = centre_of(box) - centre_of(self._last.box)
         self._box, self._age = _next_box(self._box, self._velocity, box), self._age + 1
         segmenter.size += _SIZE_PACE * (size - segmenter.size)
         segmenter.usual_size += _USUAL_SIZE_PACE * (size - segmenter.usual_size)

@@ -10,6 +10,7 @@ import pytest
 
 import gputrack
 from gputrack.evaluation import alterations
+from gputrack.evaluation.clip import Clip
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import jaccard
 from tests.emulator import emulated_gpu
@@ -125,6 +126,22 @@ def test_a_correction_wins_and_is_learned_from(preset, kind):
     track = gputrack.DGACM(preset, device="cpu").track(clip.frames, mask=clip.masks[0], corrections={5: correction})
     scores = overlaps(track, other)
     assert scores[4] == 0 and scores[5] > (0.999 if kind == "mask" else 0.8) and scores[-1] > 0.6
+
+
+def plain_disc(speed, rng):
+    y, x = np.indices((90, 60 + 20 * speed))
+    masks = np.array([np.hypot(x - 30 - speed * time, y - 40) < 13 for time in range(20)])
+    return Clip("disc", list((60 + 120 * masks + rng.normal(0, 5, masks.shape)).astype(np.uint8)), list(masks))
+
+
+def test_with_no_hint_an_object_with_no_texture_is_found(rng):
+    clip = plain_disc(2, rng)
+    assert overlaps(follow(clip, box=None), clip).min() > 0.95
+
+
+def test_a_target_that_outruns_its_window_is_kept(rng):
+    clip = plain_disc(36, rng)
+    assert np.median(overlaps(track := follow(clip), clip)) > 0.95 and track.found.all()
 
 
 @pytest.mark.parametrize("pan", [0, 3])
