@@ -31,6 +31,8 @@ PACKAGES = re.compile(r"numpy|numba|cupy.*|opencv.*|pytest.*|nvidia-cuda-nvrtc.*
 MISSING_EXTRA = re.compile(r"No module named '(av|PIL|contourpy|tifffile|scipy|skimage|sklearn|SimpleITK|typer|rich)\b")
 SHARED_MEMORY, BYTES_PER_CELL = 48 * 1024, 16
 KEPT_LINES = 400
+# The whole suite takes longer than this report may, mostly in its CPU peers.
+QUICK_BENCHMARKS = "gpu and (256 or 480p or blurred) and not (100000 or against or lbp)"
 
 
 class Step(NamedTuple):
@@ -45,7 +47,7 @@ class Step(NamedTuple):
 def plan(emulator: bool) -> list[Step]:
     worker = [sys.executable, __file__, *["--emulator"] * emulator, "--worker"]
     tests = [*worker, "pytest", "tests/ops", "tests/trackers", "-k", "emulator-shuffled" if emulator else "gpu"]
-    benchmarks = [*worker, "pytest", "--benchmark", *(["--collect-only"] if emulator else ["-k", "gpu"])]
+    benchmarks = [*worker, "pytest", "--benchmark", *(["--collect-only"] if emulator else ["-k", QUICK_BENCHMARKS])]
     if emulator:
         from tests.emulator import sanitizer_environment
 

@@ -24,7 +24,7 @@ _MOST_PIXELS = 600_000  # of a thinned frame
 
 
 class Search:
-    """Remembers a good view of the target: its outline, its scene, and its histograms for the paper's particle filter."""
+    """Remembers a good view of the target: its outline, its scene, and the paper's particle filter's histograms."""
 
     def __init__(self, backend: Backend, rng: np.random.Generator, frame: Frame, outline: Outline) -> None:
         self._outline, self._size = outline, math.sqrt(math.prod(outline.region.shape))

@@ -21,6 +21,7 @@ _LEAST_SHIFT, _CLEAR_SHIFT = 0.5, 2.0  # working pixels
 _ABOVE_NOISE = 2.5  # times the median shift
 _CUT = 0.55  # of the object's own shift
 _CENTRE_SPREAD = 0.25  # of the frame's sides
+_FIXED_CAMERA = 4.0  # grey levels: a larger median change, once noise is blurred away, means a moving camera
 _LEVELS = 16  # of each channel
 _STANDS_OUT, _EXPLAINED = 2.0, 0.85  # times the frame's share of change; the share of it that the colours explain
 _LEAST_GAIN = 1.3  # how much worse the scene's motion must match an object than its own flow, and than noise
@@ -59,7 +60,7 @@ def _plain_mover(first: np.ndarray, last: np.ndarray) -> np.ndarray | None:
     pair = np.array([cv2.blur(np.dstack(list(planes)), (3, 3)) for planes in (first, last)])
     difference = abs(cv2.blur(pair[0] - pair[1], (3, 3))).max(2)
     changed = _opened(difference > max(4 * np.median(difference) + 4, 0.4 * np.quantile(difference, 0.9999)))
-    if not changed.any():
+    if not changed.any() or np.median(abs(cv2.blur(pair[0] - pair[1], (15, 15)))) > _FIXED_CAMERA:
         return None
     colours = (pair.clip(0, 255) * (_LEVELS / 256)).astype(int) @ _LEVELS ** np.arange(3)
     counts = np.bincount(colours.ravel())

@@ -154,9 +154,17 @@ def load_part(_: Any, array: Any, index: Any, count: Any) -> Any:
     """At most ``count`` floats, for the end of a row. The other lanes are 0."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind, flags = _of(ir.FloatType()), _first_lanes(context, builder, signature, values)[1]
+        kind, (is_whole, flags) = _of(ir.FloatType()), _first_lanes(context, builder, signature, values)
         address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
-        return _call(builder, "llvm.masked.load.v16f32.p0", kind, address, _INT(4), flags, kind(None))
+        result = cgutils.alloca_once(builder, kind)
+        with builder.if_else(is_whole, likely=True) as (whole, part):  # masked loads defeat the prefetcher
+            with whole:
+                builder.store(builder.load(address, align=4, typ=kind), result)
+            with part:
+                builder.store(
+                    _call(builder, "llvm.masked.load.v16f32.p0", kind, address, _INT(4), flags, kind(None)), result
+                )
+        return builder.load(result)
 
     return (FLOATS(array, index, count), build) if _vector_of(array) == FLOATS else None
 
