@@ -70,6 +70,8 @@ def _plain_mover(first: np.ndarray, last: np.ndarray) -> np.ndarray | None:
     is_object = share > level / 2
     if level < _STANDS_OUT * changed.mean() or (is_object[0] ^ is_object[1])[changed].mean() < _EXPLAINED:
         return None
+    if not 0.5 < is_object[0][changed].mean() / max(is_object[1][changed].mean(), 1e-3) < 2:
+        return None  # what moves leaves one place for another; this only appeared or faded
     mask = _heaviest_patch(is_object[0], changed * _centrality(changed.shape))
     return mask if mask is not None and changed[mask].mean() > level / 2 else None
 
