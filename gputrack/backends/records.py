@@ -38,6 +38,7 @@ SETTINGS = _record(
 MEASURES = _record(
     _summary("carried", "flow_x", "flow_y", "recent", "lasting"),
     _summary("near", "speed", "flow_error", "still_error"),
+    _summary("far", "still_error"),
     _summary("all", "contrast_x", "contrast_y"),
     _summary("mask", "recent", "lasting", "texture"),
     "affine_u affine_ux affine_uy affine_v affine_vx affine_vy",  # the background's flow

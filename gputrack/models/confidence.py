@@ -6,6 +6,8 @@ _MEMORY = 0.15  # the weight of each new frame in the usual values
 _LEAST_SCORE = 0.3  # keeps ratios sane for a target that the classifiers barely tell from its background
 _GONE, _GONE_IF_WIPED = 0.38, 0.8  # likenesses of the mask below which it is not the target
 _WIPED, _SURPRISE = 0.4, 1.8  # the carried mask's likeness, and the rise in the flow's error, when it is wiped out
+_STILL_LIKENESS = 0.4
+_NOISIER = 2.0  # a bright target can have this much more noise than its background
 _BLANK = 0.9  # the fall in log texture
 _STILL_SPEED, _STILL_GAIN = 0.7, 1.4  # working pixels; how much better the flow may match than no motion does
 
@@ -29,10 +31,17 @@ class Confidence:
     def is_gone(self, measures: Any) -> bool:
         """The mask does not look like the target, or is doubtful where the picture has changed at a stroke."""
         is_surprise = self._error is not None and measures.near_flow_error + 1 > _SURPRISE * (self._error + 1)
-        if is_surprise and self._is_blank(measures):
+        if measures.mask_recent <= 0 or (is_surprise and self._is_blank(measures)):
             return True
         is_wiped = is_surprise and self._likeness(measures.carried_recent) < _WIPED
         return self._likeness(measures.mask_recent) < (_GONE_IF_WIPED if is_wiped else _GONE)
+
+    def is_unchanged(self, measures: Any) -> bool:
+        """The target looks as it did, has changed no more than the rest, and its flow is small and explains nothing."""
+        error = measures.near_still_error
+        is_noise = error <= _NOISIER * measures.far_still_error + 1 or not measures.far_count
+        is_flow_idle = error <= _STILL_GAIN * measures.near_flow_error + 0.05 and measures.near_speed < _STILL_SPEED
+        return is_noise and is_flow_idle and self._likeness(measures.carried_recent) > _STILL_LIKENESS
 
     def match(self, measures: Any) -> float:
         """How well a probe fits the target's look and, a little, its old shape: about 0 to 1."""
@@ -54,9 +63,3 @@ def quality(measures: Any) -> float:
     counts = measures.mask_count, measures.carried_count
     backing = 0.3 * measures.carried_recent + 0.2 * measures.mask_recent + 0.2 * measures.mask_lasting
     return min(max(backing, 0.0), 1.0) * min(counts) / max(*counts, 1)
-
-
-def is_unchanged(measures: Any) -> bool:
-    """The flow round the target is small, and explains nothing but noise."""
-    explains_little = measures.near_still_error <= _STILL_GAIN * measures.near_flow_error + 0.05
-    return explains_little and measures.near_speed < _STILL_SPEED

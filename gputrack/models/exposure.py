@@ -8,6 +8,7 @@ from gputrack.frame import Frame
 _GRID, _BANDS = 40, 8
 _DARKEST, _LEAST_CHANGE = 4.0, 1.0  # grey levels
 _AGREEMENT = 2.0  # a change must be this many times the bands' spread
+_MOST_SPREAD = 0.15  # of the ratio: a flash that whites the frame out is no exposure
 _NEW_SCENE = 0.03  # a wider spread means that the picture itself has changed
 _REFRESH = 16  # frames that one reference serves otherwise, so that slow bleaching adds up to a visible change
 _LIMIT = 16.0
@@ -30,7 +31,10 @@ class Exposure:
         if len(ratios) >= 3:
             ratio, spread = ratios[len(ratios) // 2], ratios[-2] - ratios[1]
             change = abs(ratio - 1)
-            is_exposure = change > _AGREEMENT * spread and change * bands[-1] * frame.gain > _LEAST_CHANGE
+            is_exposure = (
+                spread < min(change / _AGREEMENT, _MOST_SPREAD * ratio)
+                and change * bands[-1] * frame.gain > _LEAST_CHANGE
+            )
             if is_exposure:
                 self._factor = min(max(self._factor * ratio, 1 / _LIMIT), _LIMIT)
             if is_exposure or spread > _NEW_SCENE:

@@ -15,6 +15,7 @@ _NEARBY, _ANYWHERE, _BALANCE = 0.29, 0.22, 1.4  # weights of the colour models, 
 _DOUBT, _LEAST_CORE = 0.37, 0.4  # what this much less force would cut away is doubtful, if this share is left
 _DOUBTFUL = 0.45  # such pixels are outside the mask, but close enough to ½ not to be learned
 _LEAST_FILL = 0.1  # a smaller share of the box means that nothing in it stands out
+_LEAST_TELLING = 0.15  # and so does colour that explains less than this share of the mask's deviation
 
 
 def _log_odds(share: np.ndarray) -> np.ndarray:
@@ -49,9 +50,11 @@ def guess_mask(
     u = inside * (0.5 + 0.5 * np.tanh(prior + 0.5))
     for _ in range(_ROUNDS):
         nearby = _log_odds(mean_of_like_pixels(u, colour_cells(22.0, is_grey) | position_cells(1.0)))
-        anywhere = _log_odds(mean_of_like_pixels(u, colour_cells(15.0, is_grey))) - _BALANCE * _log_odds(u.mean())
+        by_colour = mean_of_like_pixels(u, colour_cells(15.0, is_grey))
+        anywhere = _log_odds(by_colour) - _BALANCE * _log_odds(u.mean())
         force = 0.5 * prior + _NEARBY * nearby + _ANYWHERE * anywhere
         u = 0.8 * cut(force) + 0.2 * u
     if (core := cut(force - _DOUBT) > 0.5).sum() > _LEAST_CORE * (u > 0.5).sum():
         u = np.where(core, u, _DOUBTFUL * u)
-    return (u if (u > 0.5).sum() >= _LEAST_FILL * inside.sum() else inside).astype(np.float32)
+    stands_out = by_colour.std() > _LEAST_TELLING * u.std() or speed.any() or rough is not None
+    return (u if stands_out and (u > 0.5).sum() >= _LEAST_FILL * inside.sum() else inside).astype(np.float32)

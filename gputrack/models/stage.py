@@ -79,7 +79,7 @@ class Stage:
         self.samples, self.last_mask = self._features.reshape((FEATURES, size)), space.last_mask[:size].reshape(shape)
         self._measures = space.results[: MEASURES.itemsize].view(np.float32)
         self._records = space.weights, space.settings, self._measures
-        parts = ("carried", "near", "all", "mask", "affine", "target", "other")
+        parts = ("carried", "near", "far", "all", "mask", "affine", "target", "other")
         self._measure = {name: self._measures[span(MEASURES, name)] for name in parts}
         self._setting = {name: space.settings[span(SETTINGS, name)] for name in ("now", "before", "phase")}
 
@@ -124,6 +124,7 @@ class Stage:
         b.distance.to_positive(self._carried, _DISTANCE_LIMIT, self._distance)
         b.summary.summarise(self._carried, 0.0, _ANY, changes[:0], measure["carried"])
         b.summary.summarise(self._distance, 0.0, _NEAR, changes, measure["near"])
+        b.summary.summarise(self._distance, _CLEAR, _ANY, changes[2:], measure["far"])
         b.summary.fit_affine(self._distance, _CLEAR, self._flow, _FIT_STRIDE, _FIT_ROUNDS, measure["affine"])
         b.evidence.follow_background(self._measures, self._pair, self._flow, self._residual, changes[2])
         b.blur.box(changes[1:], 1, self._errors)

@@ -8,7 +8,7 @@ import numpy as np
 from gputrack.estimate import Estimate, Outline
 from gputrack.frame import Frame
 from gputrack.geometry import Region, centre_of, overlap_area
-from gputrack.models.confidence import Confidence, is_unchanged, quality
+from gputrack.models.confidence import Confidence, quality
 from gputrack.models.exposure import Exposure
 from gputrack.models.growth import GrowthGuard
 from gputrack.models.search import Search
@@ -53,7 +53,7 @@ class OutlineFollower(Follower):
             self._anchor()
             self._unsure = None
         reading = self._reading = (None if self._frames_lost else self._follow(frame)) or self._look_for_target(frame)
-        self._is_still = reading is not None and reading.is_followed and is_unchanged(reading.measures)
+        self._is_still = reading is not None and reading.is_followed and self._confidence.is_unchanged(reading.measures)
         if reading is None:
             self._proposal = Estimate.lost(frame.shape)
         elif self._is_still:
@@ -93,7 +93,7 @@ class OutlineFollower(Follower):
         if self._guard.raises_alarm(reading):
             reading = self._segmenter.follow(frame, window, self._guard.trust)
         is_there = reading.outline is not None and not self._confidence.is_gone(reading.measures)
-        return reading if is_there or is_unchanged(reading.measures) else None
+        return reading if is_there or self._confidence.is_unchanged(reading.measures) else None
 
     def _look_for_target(self, frame: Frame) -> Reading | None:
         expected = centre_of(self._box) + self._velocity * min(self._frames_lost + 1, _COAST_FRAMES)

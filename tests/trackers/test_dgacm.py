@@ -98,6 +98,13 @@ def test_a_covered_target_is_lost_and_then_found():
     assert overlaps(track, CLIP)[26:].min() > 0.9
 
 
+@pytest.mark.parametrize("level", [0, 255])
+def test_a_blank_frame_loses_the_target_and_harms_nothing(level):
+    frames = CLIP.frames[:6] + [np.full_like(CLIP.frames[0], level)] * 4 + CLIP.frames[10:14]
+    track = follow(replace(CLIP, frames=frames))
+    assert not track.found[6:10].any() and jaccard(track.masks[-1], CLIP.masks[13]) > 0.9
+
+
 def test_a_target_is_found_elsewhere_after_a_cut():
     elsewhere = [np.roll(frame, (-60, 130), (0, 1)) for frame in CLIP.frames[10:16]]
     other_scene = list(moving_clip(4, seed=9, hue=0.6).frames)
@@ -128,15 +135,23 @@ def test_a_correction_wins_and_is_learned_from(preset, kind):
     assert scores[4] == 0 and scores[5] > (0.999 if kind == "mask" else 0.8) and scores[-1] > 0.6
 
 
-def plain_disc(speed, rng):
+def plain_disc(speed, rng, noise=5):
     y, x = np.indices((90, 60 + 20 * speed))
     masks = np.array([np.hypot(x - 30 - speed * time, y - 40) < 13 for time in range(20)])
-    return Clip("disc", list((60 + 120 * masks + rng.normal(0, 5, masks.shape)).astype(np.uint8)), list(masks))
+    return Clip("disc", list((60 + 120 * masks + rng.normal(0, noise, masks.shape)).astype(np.uint8)), list(masks))
 
 
 def test_with_no_hint_an_object_with_no_texture_is_found(rng):
     clip = plain_disc(2, rng)
     assert overlaps(follow(clip, box=None), clip).min() > 0.95
+
+
+@pytest.mark.parametrize("noise", [0, 5])
+@pytest.mark.parametrize("speed", [0, 2])
+def test_a_target_that_vanishes_from_a_plain_background_is_lost(rng, speed, noise):
+    clip = plain_disc(speed, rng, noise)
+    clip.frames[6:12] = [(60 + rng.normal(0, noise, frame.shape)).astype(np.uint8) for frame in clip.frames[6:12]]
+    assert follow(clip).found.tolist() == [True] * 6 + [False] * 6 + [True] * 8
 
 
 def test_a_target_that_outruns_its_window_is_kept(rng):
@@ -172,6 +187,11 @@ def test_a_reused_frame_buffer_gives_the_same_track():
         buffer[:] = frame
         last = tracker.update(buffer)
     np.testing.assert_array_equal(last.mask, follow(CLIP[:6], box=CLIP.boxes[0]).masks[-1])
+
+
+def test_a_featureless_box_stays_as_it_was_marked():
+    track = gputrack.DGACM(device="cpu").track(np.full((9, 100, 120), 90, np.uint8), box=(30, 30, 40, 30))
+    assert abs(track.boxes - (30, 30, 40, 30)).max() <= 1
 
 
 @both_presets
