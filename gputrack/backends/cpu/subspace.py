@@ -7,7 +7,7 @@ import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel
 from gputrack.backends.cpu.rows import add_products, copy
-from gputrack.backends.cpu.simd import LANES, lane_sum, load_part, splat
+from gputrack.backends.cpu.simd import LANES, lane_sum, load_part
 
 _SPAN = 512
 """Columns handled at a time, so that they stay in the cache."""
@@ -85,12 +85,18 @@ def residuals(rows: np.ndarray, model: np.ndarray, coefficients: np.ndarray, err
 def _residual_squares(centred: np.ndarray, model: np.ndarray, along: np.ndarray) -> tuple:
     """Of three rows at once, which share each load of the basis. A difference of squared norms would lose digits."""
     size = model.shape[1]
-    p = q = r = splat(0.0)
-    for k in range(0, size, LANES):
-        n = size - k
-        a, b, c = load_part(centred, k, n), load_part(centred, size + k, n), load_part(centred, 2 * size + k, n)
-        for j in range(len(model) - 1):
-            vector = load_part(model, (j + 1) * size + k, n)
-            a, b, c = a - vector * along[0, j], b - vector * along[1, j], c - vector * along[2, j]
-        p, q, r = p + a * a, q + b * b, r + c * c
+    p, q, r = _squares_at(centred, model, along, size - size % LANES, size % LANES)
+    for k in range(0, size - LANES + 1, LANES):
+        a, b, c = _squares_at(centred, model, along, k, LANES)  # a constant count makes plain loads
+        p, q, r = p + a, q + b, r + c
     return lane_sum(p), lane_sum(q), lane_sum(r)
+
+
+@inline
+def _squares_at(centred: np.ndarray, model: np.ndarray, along: np.ndarray, k: int, n: int) -> tuple:
+    size = model.shape[1]
+    a, b, c = load_part(centred, k, n), load_part(centred, size + k, n), load_part(centred, 2 * size + k, n)
+    for j in range(len(model) - 1):
+        vector = load_part(model, (j + 1) * size + k, n)
+        a, b, c = a - vector * along[0, j], b - vector * along[1, j], c - vector * along[2, j]
+    return a * a, b * b, c * c
