@@ -37,7 +37,9 @@ class Backend(ABC):
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer: ...
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer:
-        return self.upload(np.zeros(shape, dtype), dtype)
+        buffer = self.empty(shape, dtype)
+        self.write(buffer, np.zeros(shape, dtype))
+        return buffer
 
     @abstractmethod
     def upload(self, array: Array, dtype: DTypeLike = np.float32) -> Buffer:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel
 from gputrack.backends.cpu.rows import add_products, copy
-from gputrack.backends.cpu.simd import LANES, lane_sum, load_part
+from gputrack.backends.cpu.simd import LANES, aligned, lane_sum, load_part
 
 _SPAN = 512
 """Columns handled at a time, so that they stay in the cache."""
@@ -65,7 +65,8 @@ def combine(weights: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
 def residuals(rows: np.ndarray, model: np.ndarray, coefficients: np.ndarray, errors: np.ndarray) -> None:
     """Each row's coefficients and squared residual under ``model``: a mean, then an orthonormal basis."""
     (count, size), rank, mean = rows.shape, len(model) - 1, model[0]
-    centred, along = np.zeros((_GROUP, size), f32), np.empty((_GROUP, rank + 3), f32)
+    centred, along = aligned(_GROUP * size).reshape(_GROUP, size), np.empty((_GROUP, rank + 3), f32)
+    centred.fill(0)
     for first in range(0, count, _GROUP):
         group = min(_GROUP, count - first)
         for n in range(group):
