@@ -61,6 +61,15 @@ def check_frame_size(shape: Shape, name: str = "frame") -> None:
         raise ValueError(f"{name} is {width}x{height} pixels; it must have from 1 to {MAX_FRAME_PIXELS:,} pixels")
 
 
+def as_size(size: Any) -> Shape:
+    """An operation's ``size`` argument, as (height, width)."""
+    if np.shape(size) != (2,):
+        raise ValueError(f"size must be (height, width), got {size!r}")
+    shape = as_count(size[0], "size", 1), as_count(size[1], "size", 1)
+    check_frame_size(shape, "size")
+    return shape
+
+
 def as_pixels(image: Any, name: str = "frame", channels: Channels = None, *, keep_on_gpu: bool = False) -> Array:
     """View any accepted image as ``(H, W, 1|3)``."""
     if hasattr(image, "getbands") and image.mode not in _PLAIN_PIL_MODES:

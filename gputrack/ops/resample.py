@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from gputrack.arrays import as_array, as_count
+from gputrack.arrays import as_array
 from gputrack.backends import Device
-from gputrack.frame import check_frame_size, pixel_type
+from gputrack.frame import as_size, pixel_type
 from gputrack.geometry import Box, Shape
 from gputrack.ops.placement import Placement
 
@@ -31,10 +31,7 @@ def resample_window(image: Any, box: Box, size: Shape, *, device: Device = "auto
     pixels, window = place.pixels(image), as_array(box, "box").astype(float)
     if window.shape != (4,) or window[2:].min() <= 0 or np.abs(window).max() > 4 * max(pixels.shape):
         raise ValueError(f"box must be (x, y, w, h) with w, h > 0, within four image sizes of the origin, got {box!r}")
-    if np.shape(size) != (2,):
-        raise ValueError(f"size must be (height, width), got {size!r}")
-    shape = as_count(size[0], "size", 1), as_count(size[1], "size", 1)
-    check_frame_size(shape, "size")
+    shape = as_size(size)
     backend = place.backend
     source = backend.upload(pixels, pixel_type(pixels)).reshape(-1)
     planes = backend.empty((pixels.shape[2], *shape))

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gputrack.arrays import as_count
 from gputrack.backends import Device
-from gputrack.frame import as_pixels, check_frame_size, pixel_type
+from gputrack.frame import as_pixels, as_size, pixel_type
 from gputrack.geometry import Shape
 from gputrack.ops.placement import Placement
 
@@ -34,10 +33,7 @@ def warp_patches(image: Any, affines: Any, size: Shape = (32, 32), *, device: De
     pixels, maps = place.array(image, "image", scan=False).reshape(*shape[:2], -1), place.array(affines, "affines")
     if maps.shape[1:] != (2, 3):
         raise ValueError(f"affines must have shape (N, 2, 3), got {maps.shape}")
-    if np.shape(size) != (2,):
-        raise ValueError(f"size must be (height, width), got {size!r}")
-    patch = as_count(size[0], "size", 1), as_count(size[1], "size", 1)
-    check_frame_size(patch, "size")
+    patch = as_size(size)
     wanted = len(maps), *patch, pixels.shape[2]
     if math.prod(wanted) > MAX_VALUES:
         raise ValueError(f"patches of shape {wanted} exceed {MAX_VALUES:,} values; pass the affines in several calls")

@@ -35,11 +35,11 @@ def find_moving_object(backend: Backend, frames: Sequence[Frame]) -> Hint:
     (height, width), exposure = frames[0].shape, Exposure(frames[0])
     zoom = min(_MOST_ZOOM, math.sqrt(_WORKING_PIXELS / (height * width)))
 
-    def picture(gap: int) -> np.ndarray:
-        frame = exposure.levelled(frames[min(gap, len(frames) - 1)])
+    def picture(index: int) -> np.ndarray:
+        frame = exposure.levelled(frames[index])
         return host_planes(backend, frame, frame.region, (math.ceil(height * zoom), math.ceil(width * zoom)))
 
-    first, *later = map(picture, (0, *_GAPS))
+    first, *later = map(picture, (0, *sorted({min(gap, len(frames) - 1) for gap in _GAPS})))
     if (best := _plain_mover(first, later[-1])) is None:
         for other in later:
             mask, shift = _main_mover(*_compare_with_scene(backend, first.mean(0), other.mean(0)))

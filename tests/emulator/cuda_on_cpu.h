@@ -9,19 +9,10 @@
 
 #define __global__
 #define __device__ static
-#define __forceinline__ inline
 #define __launch_bounds__(...)
-#define __constant__ static const
-#define __align__(n) __attribute__((aligned(n)))
 #define __shared__ static __attribute__((section("emulated_shared")))
 
 struct dim3 { unsigned x, y, z; };
-struct alignas(8) float2 { float x, y; };
-struct alignas(16) float4 { float x, y, z, w; };
-struct alignas(8) int2 { int x, y; };
-static inline float2 make_float2(float x, float y) { return {x, y}; }
-static inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
-static inline int2 make_int2(int x, int y) { return {x, y}; }
 static dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 __shared__ __attribute__((used)) char shared_section_is_never_empty;
@@ -196,8 +187,6 @@ static inline void __syncthreads() { emulator::wait(emulator::AT_BLOCK_BARRIER);
 static inline void __syncwarp() { emulator::wait(emulator::AT_WARP_BARRIER); }
 template <typename T> static T __shfl_sync(unsigned, T v, int lane) { return emulator::shuffle(v, lane % 32); }
 template <typename T> static T __shfl_xor_sync(unsigned, T v, int m) { return emulator::shuffle(v, emulator::current % 32 ^ m); }
-template <typename T> static T __shfl_down_sync(unsigned, T v, int d) { return emulator::shuffle(v, emulator::current % 32 + d); }
-template <typename T> static T __shfl_up_sync(unsigned, T v, int d) { return emulator::shuffle(v, emulator::current % 32 - d); }
 
 template <typename T> static T min(T a, T b) { return b < a ? b : a; }
 template <typename T> static T max(T a, T b) { return a < b ? b : a; }
@@ -205,7 +194,6 @@ template <typename T> static T atomicExch(T* at, T value) { return std::exchange
 template <typename T> static T atomicAdd(T* at, T value) { return atomicExch(at, (T)(*at + value)); }
 template <typename T> static T atomicMin(T* at, T value) { return atomicExch(at, min(*at, value)); }
 template <typename T> static T atomicMax(T* at, T value) { return atomicExch(at, max(*at, value)); }
-template <typename T> static T atomicOr(T* at, T value) { return atomicExch(at, (T)(*at | value)); }
 
 #define __expf expf
 #define __logf logf
