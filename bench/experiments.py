@@ -19,7 +19,7 @@ from gputrack.evaluation.generated import blurred_clip, moving_clip
 from gputrack.evaluation.report import draw_success, new_figure, score_sheet
 from gputrack.evaluation.scoring import evaluate, summarise
 from gputrack.trackers.catalog import make_tracker
-from gputrack.trackers.paper_options import PAPER_PRESETS
+from gputrack.trackers.paper.options import PAPER_PRESETS
 
 BLOCK_SIZES = (1, 3, 5, 7, 9, 11)
 ALPHAS, BETAS = (1, 3, 5, 10, 20), (0.5, 1, 2.5, 10)

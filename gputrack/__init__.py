@@ -1,15 +1,17 @@
 """Real-time object outlines and boxes with no trained weights, on CUDA or the CPU."""
 
 from gputrack import ops
-from gputrack.estimate import Estimate
 from gputrack.io import read_frames, read_mask
-from gputrack.track import Track, Tracks
-from gputrack.trackers.box import BoxTracker
+from gputrack.results.estimate import Estimate
+from gputrack.results.track import Track, Tracks
+from gputrack.session.session import Session
+from gputrack.trackers.box_tracker import BoxTracker
 from gputrack.trackers.dgacm import DGACM
-from gputrack.trackers.mivt import IVT, MIVT, AffineEstimate
+from gputrack.trackers.ivt import IVT, MIVT
+from gputrack.trackers.mivt.follower import AffineEstimate
 from gputrack.trackers.multi import MultiTracker
 from gputrack.trackers.opencv import OpenCVTracker
-from gputrack.trackers.paper_options import PaperOptions
+from gputrack.trackers.paper.options import PaperOptions
 from gputrack.trackers.segmentation import segment
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "MultiTracker",
     "OpenCVTracker",
     "PaperOptions",
+    "Session",
     "Track",
     "Tracks",
     "ops",

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from gputrack.estimate import Estimate, Outline
+from gputrack.results.estimate import Estimate, Outline
 from gputrack.trackers.base import Tracker
-from gputrack.trackers.follower import Follower
+from gputrack.trackers.parts.follower import Follower, Followers
 
 SHAPE = (48, 96)
 
@@ -82,5 +82,5 @@ class BrightFollower(Follower):
 
 
 class BrightTracker(Tracker):
-    def _follower(self, backend, rng):
-        return BrightFollower(backend, rng)
+    def engine(self):
+        return Followers(BrightFollower, self.backend, self.seed)

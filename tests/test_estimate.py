@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from gputrack.estimate import Estimate, Outline
 from gputrack.geometry import Region
+from gputrack.results.estimate import Estimate, Outline
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gputrack import Estimate, Track, Tracks
-from gputrack.estimate import Outline
+from gputrack.results.estimate import Outline
 
 VERSION_1 = Path(__file__).parent / "data" / "track-v1.npz"
 

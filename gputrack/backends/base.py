@@ -1,18 +1,22 @@
-"""The interface that both back ends give to operations, models and trackers."""
+"""The interface that both back ends give to operations and trackers."""
 
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gputrack.arrays import Array
 
-Buffer: TypeAlias = Any
-"""A contiguous array in a back end's memory. Outside ``backends``, use only ``shape``, ``dtype``, ``size``,
-``reshape``, ``view`` and indices or slices of the first axis; reach the values through the back end."""
+# A buffer is a contiguous array in a back end's memory: on the CPU, a NumPy array. It is typed as what both devices'
+# buffers can do, so that mypy refuses host code that would read its values.
+if TYPE_CHECKING:
+    from gputrack.backends.cuda.device import DeviceArray as Buffer
+else:
+    Buffer = Any
 
 
 class Backend(ABC):
@@ -26,12 +30,37 @@ class Backend(ABC):
     on_gpu: bool
     _package: str
 
-    def __getattr__(self, family: str) -> Any:
-        if family.startswith("_"):
-            raise AttributeError(family)
-        module = importlib.import_module(f"{self._package}.{family}")
-        setattr(self, family, module)
-        return module
+    if TYPE_CHECKING:  # each family's functions are checked against its CUDA module
+        from gputrack.backends.cuda import (
+            blocks,
+            blur,
+            contour,
+            cues,
+            distance,
+            edges,
+            evidence,
+            features,
+            flow,
+            hashing,
+            histograms,
+            levelset,
+            morphology,
+            refine,
+            resample,
+            subspace,
+            summary,
+            svm,
+            warp,
+        )
+    else:
+
+        def __getattr__(self, family: str) -> ModuleType:
+            """Import a family when it is first used, since Numba is slow to load."""
+            if family.startswith("_"):
+                raise AttributeError(family)
+            module = importlib.import_module(f"{self._package}.{family}")
+            setattr(self, family, module)
+            return module
 
     @abstractmethod
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer: ...

@@ -11,8 +11,8 @@ from typing import Any
 from gputrack.frame import Frame, FrameChecker, as_intensity_range
 from gputrack.io import Footage, ResultWriter, read_frames
 from gputrack.io.folder import DEFAULT_OUTPUTS
+from gputrack.session.marks import split_labels
 from gputrack.trackers.catalog import make_tracker
-from gputrack.trackers.marks import split_labels
 from gputrack.trackers.multi import MultiTracker
 
 ALL_DEFAULT = ",".join(DEFAULT_OUTPUTS)
@@ -84,7 +84,7 @@ class Job:
             if re.fullmatch(r"[-\d.,\s]+", mark):
                 marks = {int(id_ or 1): parse_box(mark, "the box of --correct")}
             else:
-                marks = {int(id_): mark} if id_ else {i: each["mask"] for i, each in split_labels(mark).items()}
+                marks = {int(id_): mark} if id_ else split_labels(mark)
             if id_ is None and list(marks) == [1] and self._marks_others():
                 raise ValueError(f"--correct {text} does not say which object it is for; write {number}:ID:{mark}")
             corrections[int(number)] |= marks

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gputrack.estimate import Estimate, Outline
-from gputrack.track import Track
+from gputrack.results.estimate import Estimate, Outline
+from gputrack.results.track import Track
 
 
 class LazyImages(Sequence[np.ndarray]):

@@ -7,10 +7,10 @@ from enum import StrEnum
 
 import numpy as np
 
-from gputrack.estimate import Estimate
 from gputrack.evaluation import metrics
 from gputrack.evaluation.clip import Clip
-from gputrack.track import Track
+from gputrack.results.estimate import Estimate
+from gputrack.results.track import Track
 from gputrack.trackers.base import Tracker
 
 MASK_SCORES = {"J": metrics.jaccard, "F": metrics.boundary_f, "MPR": metrics.mistracked_pixel_rate}

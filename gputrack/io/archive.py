@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputrack.estimate import Estimate, Outline
 from gputrack.frame import check_frame_size
 from gputrack.geometry import Region
 from gputrack.io.files import write_whole
+from gputrack.results.estimate import Estimate, Outline
 
 VERSION = 1
 _OWN_FIELDS = {field.name for field in dataclasses.fields(Estimate)}

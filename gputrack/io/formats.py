@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputrack.estimate import Estimate
 from gputrack.io.files import GrowingFile, naming, write_whole
 from gputrack.io.masks import encode_png
 from gputrack.io.overlay import OverlayWriter
 from gputrack.io.result import Measures, Result, measure
+from gputrack.results.estimate import Estimate
 
 
 class Settings(NamedTuple):

@@ -8,9 +8,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from gputrack.estimate import Estimate
 from gputrack.geometry import Shape
 from gputrack.io.images import open_image
+from gputrack.results.estimate import Estimate
 
 MAX_ID = 255
 _SIGNATURE = ("Software", "gputrack")

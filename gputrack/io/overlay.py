@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from gputrack.arrays import as_array, as_number
-from gputrack.estimate import Estimate
 from gputrack.frame import Frame, FrameChecker
+from gputrack.results.estimate import Estimate
 
 COLOURS = (
     (255, 64, 64),

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from gputrack.estimate import Estimate
 from gputrack.frame import Frame
 from gputrack.geometry import Shape
+from gputrack.results.estimate import Estimate
 
 
 class Result(NamedTuple):

@@ -1,1 +1,1 @@
-"""Trackers: each is a short algorithm over the models."""
+"""The public trackers, and a package for each algorithm. None of them asks which device it is on."""

@@ -1,22 +1,22 @@
 """The interface that every tracker offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from gputrack.arrays import as_count
-from gputrack.backends import Backend, Device, select
-from gputrack.estimate import Estimate
+from gputrack.backends import Device, select
 from gputrack.frame import Channels, FrameChecker, as_intensity_range
 from gputrack.geometry import Box
 from gputrack.io.sources import as_footage
-from gputrack.track import Track, Tracks
-from gputrack.trackers.follower import Follower, Hint
-from gputrack.trackers.marks import as_mask, box_or_mask, by_frame
-from gputrack.trackers.run import Marks, Plan, Run
-from gputrack.trackers.session import Session
+from gputrack.results.estimate import Estimate
+from gputrack.results.track import Track, Tracks
+from gputrack.session.engine import Engine
+from gputrack.session.marks import Mark, Marks, by_frame, corrections_by_frame
+from gputrack.session.run import Discovery, Plan, Run
+from gputrack.session.session import Session
+from gputrack.trackers.outline.discovery import FRAMES_NEEDED, find_moving_object
 
 
 class Tracker(ABC):
@@ -37,50 +37,52 @@ class Tracker(ABC):
         intensity_range: tuple[float, float] | None = None,
         channels: Channels = None,
     ) -> None:
-        self._backend = select(device)
+        self.backend = select(device)
         self.seed, self.channels = as_count(seed, "seed"), channels
         self.intensity_range = as_intensity_range(intensity_range)
-        self._live: tuple[FrameChecker, Session] | None = None
+        self._live: Session | None = None
 
     @property
     def device(self) -> str:
         """Where this tracker runs: ``"cpu"`` or ``"cuda:N"``."""
-        return self._backend.name
+        return self.backend.name
 
     @abstractmethod
-    def _follower(self, backend: Backend, rng: np.random.Generator) -> Follower:
-        """This tracker's algorithm, for one new object."""
+    def engine(self) -> Engine:
+        """This tracker's algorithm, with no object yet."""
 
-    def _session(self) -> Session:
-        return Session(self._follower, self._backend, self.seed)
+    def session(self) -> Session:
+        """A new live pass over a video, for any number of objects."""
+        return Session(self.engine(), FrameChecker(self.intensity_range, self.channels, self.backend.on_gpu))
 
-    def _checker(self, channels: Channels) -> FrameChecker:
-        return FrameChecker(self.intensity_range, channels, self._backend.on_gpu)
-
-    def _run(
-        self, frames: Any, marks: Marks, start: int | None, corrections: Mapping[int, Marks], removals: Any = None
+    def run(
+        self,
+        frames: Any,
+        marks: Marks,
+        start: int | None,
+        corrections: Mapping[int, Marks],
+        removals: Mapping[int, Collection[int]],
     ) -> Run:
+        """The pass over ``frames`` that ``track`` and ``MultiTracker`` take their results from."""
         footage, channels = as_footage(frames, self.channels)
         start = footage.first if start is None else as_count(start, "start")
-        plan = Plan(start, {**corrections, start: {**marks, **corrections.get(start, {})}}, removals or {})
-        return Run(footage, plan, self._checker(channels), self._session, self._backend)
+        plan = Plan(start, {**corrections, start: {**marks, **corrections.get(start, {})}}, removals)
+        check = FrameChecker(self.intensity_range, channels, self.backend.on_gpu)
+        discovery = Discovery(FRAMES_NEEDED, partial(find_moving_object, self.backend))
+        return Run(footage, plan, check, self.session, discovery)
 
     def init(self, frame: Any, box: Box | None = None, mask: Any = None) -> Estimate:
         """Start on a frame, forgetting any earlier object."""
-        check, session = self._checker(self.channels), self._session()
-        first = check(frame)
-        estimate = session.step(first, {1: Hint.checked(first.shape, box, as_mask(mask))})[1]
-        self._live = check, session
+        session = self.session()
+        estimate = session.step(frame, {1: Mark.checked(box, mask)})[1]
+        self._live = session
         return estimate
 
     def update(self, frame: Any, box: Box | None = None, mask: Any = None) -> Estimate:
         """Follow the object into the next frame. A box or mask corrects it, and is learned from."""
         if self._live is None:
             raise ValueError("call init(frame, box=...) or init(frame, mask=...) before update")
-        check, session = self._live
-        checked = check(frame)
-        hints = {} if box is None and mask is None else {1: Hint.checked(checked.shape, box, as_mask(mask))}
-        return session.step(checked, hints)[1]
+        return self._live.step(frame, {} if box is None and mask is None else {1: Mark.checked(box, mask)})[1]
 
     def track(
         self,
@@ -99,6 +101,6 @@ class Tracker(ABC):
             start: The frame that ``box`` or ``mask`` belongs to. Earlier frames are tracked backwards from it.
             corrections: A box or a mask by frame number.
         """
-        marks = {} if box is None and mask is None else {1: {"box": box, "mask": as_mask(mask)}}
-        later = {number: {1: box_or_mask(mark)} for number, mark in by_frame(corrections, "corrections").items()}
-        return Tracks.collect(self._run(frames, marks, start, later).results())[1]
+        marks = {} if box is None and mask is None else {1: Mark.checked(box, mask)}
+        later = corrections_by_frame({n: {1: mark} for n, mark in by_frame(corrections, "corrections").items()})
+        return Tracks.collect(self.run(frames, marks, start, later, {}).results())[1]

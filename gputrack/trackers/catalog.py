@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gputrack.trackers.base import Tracker
 
-TRACKERS = {"dgacm": ("dgacm", "DGACM"), "box": ("box", "BoxTracker"), "mivt": ("mivt", "MIVT"), "ivt": ("mivt", "IVT")}
+TRACKERS = {
+    "dgacm": ("dgacm", "DGACM"),
+    "box": ("box_tracker", "BoxTracker"),
+    "mivt": ("ivt", "MIVT"),
+    "ivt": ("ivt", "IVT"),
+}
 
 
 def make_tracker(name: str, *, preset: str | None = None, **options: Any) -> "Tracker":

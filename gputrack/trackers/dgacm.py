@@ -1,17 +1,17 @@
 """The mask tracker."""
 
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from gputrack.backends import Backend, Device
+from gputrack.backends import Device
 from gputrack.frame import Channels
+from gputrack.session.engine import Engine
 from gputrack.trackers.base import Tracker
-from gputrack.trackers.follower import Follower
-from gputrack.trackers.outline import OutlineFollower
-from gputrack.trackers.paper import PaperFollower
-from gputrack.trackers.paper_options import PAPER_PRESETS, PaperOptions
+from gputrack.trackers.outline.follower import OutlineFollower
+from gputrack.trackers.paper.follower import PaperFollower
+from gputrack.trackers.paper.options import PAPER_PRESETS, PaperOptions
+from gputrack.trackers.parts.follower import Followers
 
 PRESETS = ("default", *PAPER_PRESETS)
 
@@ -48,5 +48,7 @@ class DGACM(Tracker):
         self.preset = preset
         self.options = None if preset == "default" else replace(PAPER_PRESETS[preset], **options)
 
-    def _follower(self, backend: Backend, rng: np.random.Generator) -> Follower:
-        return OutlineFollower(backend, rng) if self.options is None else PaperFollower(backend, rng, self.options)
+    def engine(self) -> Engine:
+        if self.options is None:
+            return Followers(OutlineFollower, self.backend, self.seed)
+        return Followers(partial(PaperFollower, options=self.options), self.backend, self.seed)

@@ -4,19 +4,17 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from gputrack.estimate import Estimate
-from gputrack.frame import FrameChecker
 from gputrack.io.result import Result
-from gputrack.track import Tracks
+from gputrack.results.estimate import Estimate
+from gputrack.results.track import Tracks
+from gputrack.session.marks import as_id, by_frame, corrections_by_frame, gather
+from gputrack.session.session import Session
 from gputrack.trackers.base import Tracker
 from gputrack.trackers.catalog import make_tracker
-from gputrack.trackers.marks import as_id, box_or_mask, by_frame, gather
-from gputrack.trackers.run import as_hints
-from gputrack.trackers.session import Session
 
 
 class MultiTracker:
-    """Follows several objects at once, each with a stable id from 1 to 255. No pixel is in two objects' outlines.
+    """Follows several objects at once, each with a stable id from 1 to 2³² − 1. No pixel is in two objects' outlines.
 
     Objects are marked with ``boxes`` or ``masks``, each a list or a dict by id, or with ``labels``, an image whose
     non-zero values are ids. A list makes new objects; an id corrects its object, or starts it if it is new.
@@ -29,36 +27,31 @@ class MultiTracker:
         if tracker is not None and (options or not isinstance(tracker, Tracker)):
             raise TypeError(f"give a tracker, such as BoxTracker(seed=1), or else DGACM's options; got {tracker!r}")
         self.tracker = make_tracker("dgacm", **options) if tracker is None else tracker
-        self._live: tuple[FrameChecker, Session] | None = None
-        self._highest_id = 0
+        self._live: Session | None = None
 
     @property
     def ids(self) -> list[int]:
         """The objects that ``update`` follows."""
-        return [] if self._live is None else sorted(self._live[1].followers)
+        return [] if self._live is None else self._live.ids
 
     def init(self, frame: Any, boxes: Any = None, masks: Any = None, labels: Any = None) -> dict[int, Estimate]:
         """Start on a frame, forgetting all earlier objects."""
-        check, session = self.tracker._checker(self.tracker.channels), self.tracker._session()
-        first = check(frame)
-        estimates = session.step(first, as_hints(gather(boxes, masks, labels), first))
-        self._live, self._highest_id = (check, session), max(estimates, default=0)
+        session = self.tracker.session()
+        estimates = session.step(frame, gather(boxes, masks, labels))
+        self._live = session
         return estimates
 
     def update(self, frame: Any, boxes: Any = None, masks: Any = None, labels: Any = None) -> dict[int, Estimate]:
         """Follow every object into the next frame, adding or correcting those that are marked."""
-        if self._live is None:
+        if (session := self._live) is None:
             raise ValueError("call init(frame, boxes=...) before update")
-        check, session = self._live
-        checked = check(frame)
-        estimates = session.step(checked, as_hints(gather(boxes, masks, labels, [self._highest_id]), checked))
-        self._highest_id = max((self._highest_id, *estimates))
-        return estimates
+        return session.step(frame, gather(boxes, masks, labels, session.highest_id, session.engine.ids))
 
     def remove(self, id_: int) -> None:
         """Stop following an object. Its id is not given out again."""
-        if self._live is None or self._live[1].followers.pop(id_, None) is None:
-            raise ValueError(f"there is no object {id_!r}; the ids are {self.ids}")
+        if self._live is None:
+            raise ValueError(f"there is no object {id_!r}; call init first")
+        self._live.remove(id_)
 
     def stream(
         self,
@@ -83,13 +76,9 @@ class MultiTracker:
             with_frames: Put the pixels in each result, as an overlay needs.
             on_frame: Called before each frame is tracked, in either direction.
         """
-        later = {}
-        for number, marks in by_frame(corrections, "corrections").items():
-            if not isinstance(marks, Mapping):
-                raise TypeError(f"corrections[{number}] must be a dict by id, got {type(marks).__name__}")
-            later[number] = {as_id(id_): box_or_mask(mark) for id_, mark in marks.items()}
+        later = corrections_by_frame(corrections)
         ends = {number: [as_id(id_) for id_ in ids] for number, ids in by_frame(removals, "removals").items()}
-        run = self.tracker._run(frames, gather(boxes, masks, labels), start, later, ends)
+        run = self.tracker.run(frames, gather(boxes, masks, labels), start, later, ends)
         return replace(run, with_frames=with_frames, on_frame=on_frame).results()
 
     def track(self, frames: Any, boxes: Any = None, masks: Any = None, labels: Any = None, **options: Any) -> Tracks:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gputrack.estimate import Estimate
 from gputrack.frame import as_pixels
 from gputrack.geometry import Box
+from gputrack.results.estimate import Estimate
 from gputrack.trackers.base import Tracker
 from gputrack.trackers.catalog import make_tracker
 

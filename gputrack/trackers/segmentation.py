@@ -7,12 +7,12 @@ import numpy as np
 
 from gputrack.arrays import as_count
 from gputrack.backends import Device, select
-from gputrack.estimate import Outline
 from gputrack.frame import Channels, FrameChecker, as_intensity_range
 from gputrack.geometry import Box, Region
-from gputrack.models.contours import CONTOUR_MODELS, STEPS_PER_ROUND, ContourModel, evolve_contour
-from gputrack.models.crop import Crop
-from gputrack.trackers.follower import Hint
+from gputrack.results.estimate import Outline
+from gputrack.session.marks import Mark
+from gputrack.trackers.parts.contours import CONTOUR_MODELS, STEPS_PER_ROUND, ContourModel, evolve_contour
+from gputrack.trackers.parts.crop import Crop
 
 _RIM = 4
 _ROUNDS_PER_CHECK = 4
@@ -39,11 +39,11 @@ def segment(
         raise ValueError(f"model must be one of {CONTOUR_MODELS}, got {model!r}")
     rounds, backend = -(-as_count(iterations, "iterations", 1) // STEPS_PER_ROUND), select(device)
     frame = FrameChecker(as_intensity_range(intensity_range), channels, backend.on_gpu)(image)
-    hint = Hint.checked(frame.shape, box, mask)
-    region = frame.region if model == "chan-vese" else Region.around(hint.box, frame.shape, margin=16)
+    mark = Mark.checked(box, mask).within(frame.shape)
+    region = frame.region if model == "chan-vese" else Region.around(mark.box, frame.shape, margin=16)
     grey = backend.empty(region.shape)
     backend.edges.luminance(Crop(backend, frame).load(frame, region), frame.gain, frame.offset, grey)
-    start = (hint.outline or Outline.from_box(hint.box, frame.shape)).mask(region)
+    start = (mark.outline or Outline.from_box(mark.box, frame.shape)).mask(region)
     if start.all():  # there would be no contour to move
         start[:_RIM] = start[-_RIM:] = start[:, :_RIM] = start[:, -_RIM:] = False
 

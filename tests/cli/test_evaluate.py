@@ -6,7 +6,7 @@ from PIL import Image
 from gputrack.cli import main
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import jaccard
-from gputrack.trackers.mivt import IVT
+from gputrack.trackers.ivt import IVT
 from tests.evaluation.folders import write_box_clip, write_mask_clip
 
 CLIP = moving_clip(5, (96, 128), size=44).in_memory()

@@ -6,7 +6,7 @@ import pytest
 
 from gputrack.evaluation import scoring
 from gputrack.evaluation.clip import Clip, LazyImages
-from gputrack.track import Track
+from gputrack.results.track import Track
 
 LABELS = np.zeros((4, 40, 60), np.uint8)
 for time, labels in enumerate(LABELS):

@@ -11,8 +11,8 @@ from pycocotools.coco import COCO
 from skimage.measure import regionprops
 
 from gputrack import Estimate, Track, Tracks, read_frames
-from gputrack.estimate import Outline
 from gputrack.io import OverlayWriter, measure
+from gputrack.results.estimate import Outline
 from tests.footage import square_mask, squares
 
 

@@ -7,8 +7,8 @@ import pytest
 from gputrack.evaluation import alterations
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import box_overlaps
-from gputrack.trackers.box import BoxTracker
-from gputrack.trackers.mivt import IVT, MIVT
+from gputrack.trackers.box_tracker import BoxTracker
+from gputrack.trackers.ivt import IVT, MIVT
 
 every_tracker = pytest.mark.parametrize("kind", [BoxTracker, MIVT, IVT])
 

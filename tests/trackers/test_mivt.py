@@ -4,7 +4,8 @@ import pytest
 from gputrack.evaluation import alterations
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import box_overlaps
-from gputrack.trackers.mivt import IVT, MIVT, relative_sharpness
+from gputrack.trackers.ivt import IVT, MIVT
+from gputrack.trackers.mivt.follower import relative_sharpness
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ from PIL import Image
 from gputrack import MultiTracker, read_frames
 from gputrack.arrays import as_array
 from gputrack.io import ResultWriter
-from gputrack.trackers import run
+from gputrack.session.marks import Mark
+from gputrack.trackers import base
 from gputrack.trackers.catalog import make_tracker
-from gputrack.trackers.follower import Hint
 from tests.footage import BrightTracker, square_box, square_mask, squares, write_folder, write_video
 
 
@@ -78,10 +78,10 @@ def test_corrections_apply_in_both_directions():
 
 def test_with_no_hint_discovery_sees_only_the_first_frames(monkeypatch):
     def find(_, frames):
-        np.testing.assert_array_equal([frame.pixels for frame in frames], squares(run.FRAMES_NEEDED))
-        return Hint(np.array(square_box(0), float))
+        np.testing.assert_array_equal([frame.pixels for frame in frames], squares(base.FRAMES_NEEDED))
+        return Mark(np.array(square_box(0), float))
 
-    monkeypatch.setattr(run, "find_moving_object", find)
+    monkeypatch.setattr(base, "find_moving_object", find)
     np.testing.assert_array_equal(BrightTracker().track(through_one_buffer(squares(20))).boxes, boxes(range(20)))
 
 

@@ -6,8 +6,8 @@ from sklearn.svm import SVC
 import gputrack
 from gputrack.evaluation.generated import blurred_clip, moving_clip
 from gputrack.evaluation.metrics import jaccard, mistracked_pixel_rate
-from gputrack.models.particle_filter import ParticleFilter
-from gputrack.trackers.paper_options import PAPER_PRESETS
+from gputrack.trackers.paper.options import PAPER_PRESETS
+from gputrack.trackers.parts.particle_filter import ParticleFilter
 
 BLURRED = blurred_clip()[:20].in_memory()
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gputrack.arrays import Array, gpu_index
-from gputrack.backends.base import Backend, Buffer
+from gputrack.backends.base import Backend
 
 
 def _as_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
@@ -101,32 +101,34 @@ class CudaBackend(Backend):
         self.runtime = runtime
         self._recording: list[Launch] | None = None
 
-    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer:
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> DeviceArray:
         shape, dtype = _as_shape(shape), np.dtype(dtype)
         return DeviceArray(self, *self.runtime.allocate(math.prod(shape) * dtype.itemsize), shape, dtype)
 
-    def upload(self, array: Array, dtype: DTypeLike = np.float32) -> Buffer:
+    def upload(self, array: Array, dtype: DTypeLike = np.float32) -> DeviceArray:
         if gpu_index(array) is not None:
             return DeviceArray(self, *self.runtime.adopt(array, np.dtype(dtype)), array.shape, np.dtype(dtype))
         buffer = self.empty(np.shape(array), dtype)
         self.write(buffer, np.asarray(array))
         return buffer
 
-    def write(self, buffer: Buffer, array: Array) -> None:
+    def write(self, buffer: DeviceArray, array: Array) -> None:
         self._refuse_while_recording("an upload")
         if buffer.shape != array.shape:
             raise ValueError(f"cannot write shape {array.shape} into a buffer of shape {buffer.shape}")
         if buffer.size:
             self.runtime.upload(buffer, array)
 
-    def copy(self, source: Buffer, target: Buffer) -> None:
-        self.memory.copy(source, target)
+    def copy(self, source: DeviceArray, target: DeviceArray) -> None:
+        from gputrack.backends.cuda import memory  # it imports this module
 
-    def download(self, buffer: Buffer) -> np.ndarray:
+        memory.copy(source, target)
+
+    def download(self, buffer: DeviceArray) -> np.ndarray:
         self._refuse_while_recording("a download")
         return self.runtime.download(buffer) if buffer.size else np.empty(buffer.shape, buffer.dtype)
 
-    def export(self, buffer: Buffer) -> Array:
+    def export(self, buffer: DeviceArray) -> Array:
         return self.runtime.export(buffer)
 
     def submit(self, launch: Launch) -> None:

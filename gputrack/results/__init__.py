@@ -1,0 +1,1 @@
+"""What trackers give: estimates, and tracks of them."""

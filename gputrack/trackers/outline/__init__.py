@@ -1,0 +1,1 @@
+"""The default DGACM. ``engine.py`` lists what happens in a frame."""

@@ -1,0 +1,1 @@
+"""DGACM as published."""
