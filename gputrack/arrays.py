@@ -22,6 +22,7 @@ def gpu_index(data: Any) -> int | None:
 
 def as_array(data: Any, name: str, *, keep_on_gpu: bool = False, scan: bool = True) -> Array:
     """View ``data`` as an array of real numbers, with no copy where its library allows. ``scan`` refuses NaN."""
+    data = _in_numpy_types(data)
     if isinstance(data, np.ndarray):
         array = np.asarray(data)
     elif hasattr(data, "__dlpack__"):
@@ -39,9 +40,22 @@ def as_array(data: Any, name: str, *, keep_on_gpu: bool = False, scan: bool = Tr
             raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "buif":
         raise TypeError(f"{name} must hold real numbers, got {type(data).__name__} of dtype {array.dtype}")
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
     if scan and array.dtype.kind == "f" and not np.isfinite(array).all():
         raise ValueError(f"{name} holds NaN or infinity; every value must be finite")
     return array
+
+
+def _in_numpy_types(data: Any) -> Any:
+    """Unwrap OpenCV's ``UMat``, and widen the short floats that NumPy lacks, such as bfloat16."""
+    if type(data).__name__ == "UMat":
+        return data.get()
+    if isinstance(data, np.ndarray) and data.dtype.isbuiltin == 1:  # the usual case; naming a type is slow
+        return data
+    if any(name in str(getattr(data, "dtype", "")) for name in ("bfloat16", "float8")):
+        return data.float() if hasattr(data, "float") else data.astype(np.float32)  # PyTorch, or JAX and its kin
+    return data
 
 
 def broadcast(array: Array, shape: tuple[int, ...]) -> Array:

@@ -8,12 +8,11 @@ import numpy as np
 
 from gputrack.arrays import Array, as_array, as_count
 from gputrack.geometry import Region, Shape
+from gputrack.intensity import guess_intensity_range, held_near, rescaled, suits_float32
 
 Channels: TypeAlias = int | Sequence[int] | None
 
 MAX_FRAME_PIXELS = 8192 * 8192
-_FULL_SCALES = (1.0, 255.0, 4095.0, 65535.0)
-_LEAST_8_BIT_SPAN = 32
 _PLAIN_PIL_MODES = ("L", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
 
 
@@ -84,10 +83,10 @@ def as_pixels(image: Any, name: str = "frame", channels: Channels = None, *, kee
     if channels is not None:
         pixels = pick_channels(pixels, channels)
     elif pixels.shape[2] not in (1, 3, 4):
-        raise ValueError(
-            f"{name} has shape {pixels.shape}, not (H, W) or (H, W, 1|3|4); "
-            "pick one to three channels with channels=, as in channels=0 or channels=(0, 1, 2)"
-        )
+        fix = "pick one to three channels with channels=, as in channels=0 or channels=(0, 1, 2)"
+        if pixels.shape[0] in (1, 3, 4):
+            fix = f"its channels come first, so move them last with permute(1, 2, 0) or transpose(1, 2, 0), or {fix}"
+        raise ValueError(f"{name} has shape {pixels.shape}, not (H, W) or (H, W, 1|3|4); {fix}")
     check_frame_size(pixels.shape[:2], name)
     return pixels[:, :, :3]
 
@@ -100,26 +99,6 @@ def pick_channels(pixels: Array, channels: int | Sequence[int]) -> Array:
     if not 1 <= len(picked) <= 3 or max(picked) >= pixels.shape[2]:
         raise ValueError(f"channels must be one to three indices below {pixels.shape[2]}, got {channels!r}")
     return pixels[:, :, picked + picked[1:] if len(picked) == 2 else picked]
-
-
-def guess_intensity_range(pixels: Array) -> tuple[float, float]:
-    """The usual full scale that holds the picture or, if the picture fills little of it, the picture's own span.
-
-    The rule reads values, not types, so a picture maps alike as uint8, as 12 bits in uint16 and as floats.
-    """
-    sample = pixels[:: max(1, pixels.shape[0] // 200), :: max(1, pixels.shape[1] // 200)]
-    # Leave out a few dead and hot pixels.
-    values = np.sort(sample.astype(np.float32), axis=None)
-    low, high = float(values[values.size // 10_000]), float(values[-1 - values.size // 10_000])
-    full = next((scale for scale in _FULL_SCALES if high <= 1.1 * scale), None)
-    if pixels.dtype == np.uint8 or (full == 1.0 and pixels.dtype.kind in "ui"):
-        full = 255.0
-    if full is not None and low >= -0.1 * full and (high - low >= full / 4 or high == low):
-        return 0.0, full
-    room = (high - low) / 8 or 1.0
-    if pixels.dtype == np.uint8:  # a near-black first frame, as in a fade-in, must not blow up the rest
-        room = max(room, (_LEAST_8_BIT_SPAN - (high - low)) / 2)
-    return low - room, high + room
 
 
 class FrameChecker:
@@ -142,8 +121,10 @@ class FrameChecker:
         if pixel_type(pixels) != dtype:
             raise ValueError(f"frame is {pixels.dtype}, but the first frame was {dtype}; all frames must have one type")
         low, high = self._range = self._range or guess_intensity_range(pixels)
+        if not suits_float32(low, high):
+            return Frame(rescaled(pixels, low, high))
         gain = 255 / (high - low)
-        return Frame(pixels, gain, -low * gain)
+        return Frame(held_near(pixels, low, high), gain, -low * gain)
 
 
 def as_intensity_range(value: Any, name: str = "intensity_range") -> tuple[float, float] | None:
