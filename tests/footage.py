@@ -35,11 +35,27 @@ def number_of(frame):
     return int((frame[10, :, 0] > 128).argmax()) - 4
 
 
-def write_video(path, frames, codec="libx264", pixels="yuv420p", *, times=None, turn=None, source="rgb24", **container):
+def write_video(
+    path,
+    frames,
+    codec="libx264",
+    pixels="yuv420p",
+    *,
+    times=None,
+    turn=None,
+    source="rgb24",
+    rate=25,
+    aspect=None,
+    settings=None,
+    **container,
+):
     with av.open(f"file:{path}", "w", container_options=container) as file:
-        stream = file.add_stream(codec, 25, {"g": "10", "crf": "10"} if codec == "libx264" else {"g": "10"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
+        usual = {"g": "10", "crf": "10"} if codec == "libx264" else {"g": "10"}
+        stream = file.add_stream(codec, rate, usual | (settings or {}))
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
+        if aspect is not None:
+            stream.codec_context.sample_aspect_ratio = aspect
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         if turn is not None:

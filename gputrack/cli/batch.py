@@ -1,12 +1,15 @@
 """``gputrack batch``: many videos, on this machine's cores or GPUs or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
+import threading
+import warnings
 from collections.abc import Generator, Mapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import closing, suppress
 from ctypes import c_bool
 from pathlib import Path
 from queue import SimpleQueue
@@ -19,9 +22,11 @@ from gputrack.cli.console import USER_ERRORS, console, describe, interruptible, 
 from gputrack.cli.job import Job
 from gputrack.cli.jobs_file import read_jobs
 from gputrack.cli.options import DeviceOption
-from gputrack.io.folder import read_record
+from gputrack.cli.rerun import Earlier, describe_inputs, earlier_results
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _WIND_UP_SECONDS = 10, 5
+_busy = threading.Lock()
+"""In a local worker: held while a job runs."""
 _stop = c_bool(False)
 """In a local worker: set when the batch is interrupted."""
 
@@ -39,15 +44,27 @@ def _failure(error: BaseException) -> Outcome:
     return Outcome("failed", ("" if isinstance(error, USER_ERRORS) else f"{type(error).__name__}: ") + describe(error))
 
 
-def is_finished(job: Job) -> bool:
-    record = read_record(Path(job.output))
-    return record.get("finished") is True and record.get("job") == job.notes()["job"]
+def _is_finished(job: Job) -> bool:
+    with suppress(*USER_ERRORS):  # the worker will meet the same fault, and report it
+        return earlier_results(job) is Earlier.CURRENT
+    return False
 
 
 def _start_worker(stop: c_bool) -> None:
     global _stop
     _stop = stop
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the batch stops its workers between frames
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A batch that is killed outright cannot stop its workers, so each watches for that itself."""
+    if (parent := multiprocessing.parent_process()) is not None:
+        parent.join()
+        _stop.value = True
+        _busy.acquire(timeout=_WIND_UP_SECONDS)
+        os._exit(1)
 
 
 def _stop_if_asked(_: int | None) -> None:
@@ -56,15 +73,24 @@ def _stop_if_asked(_: int | None) -> None:
 
 
 def run_job(job: Job, device: str, overwrite: bool) -> Outcome:
-    """Run in a worker. A job's own unfinished results are replaced; another job's only with ``overwrite``."""
+    """Run in a worker. A job's own outdated results are replaced; another job's only with ``overwrite``."""
     try:
-        if is_finished(job) and not overwrite:
+        earlier = Earlier.OUTDATED if overwrite else earlier_results(job)
+        if earlier is Earlier.CURRENT:
             return Outcome("skipped", "finished earlier")
-        record = read_record(Path(job.output))
-        count, _ = job.run(device, overwrite or record.get("job") == job.notes()["job"], _stop_if_asked)
+        said: list[str] = []
+        notes = {"inputs": describe_inputs(job)}
+        count, _ = job.run(device, earlier is Earlier.OUTDATED, _stop_if_asked, say=said.append, notes=notes)
     except Exception as error:
         return _failure(error)
-    return Outcome("done", f"{count} frames into {job.output}")
+    return Outcome("done", ". ".join([f"{count} frames into {job.output}", *said]))
+
+
+def _run_in_worker(job: Job, device: str, overwrite: bool) -> Outcome:
+    with _busy, warnings.catch_warnings(record=True) as caught:
+        state, detail = run_job(job, device, overwrite)
+    remarks = dict.fromkeys(f"warning: {warning.message}" for warning in caught)
+    return Outcome(state, "; ".join([detail, *remarks]))
 
 
 def _devices(device: str, workers: int | None) -> list[str]:
@@ -94,7 +120,7 @@ def _run_here(jobs: Mapping[int, Job], devices: list[str], overwrite: bool) -> O
     def run(job: Job) -> Outcome:
         device, process = idle.get()
         try:
-            return process.submit(run_job, job, device, overwrite).result()
+            return process.submit(_run_in_worker, job, device, overwrite).result()
         except BrokenProcessPool:
             process = new_process()
             return Outcome("failed", "its process died, perhaps for lack of memory")
@@ -156,7 +182,7 @@ def batch(
     for line, job in rows.items():
         if not isinstance(job, Job):
             report(line, _failure(job))
-        elif is_finished(job) and not overwrite:
+        elif not overwrite and _is_finished(job):
             report(line, Outcome("skipped", "finished earlier"))
         else:
             waiting[line] = job

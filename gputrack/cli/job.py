@@ -2,16 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from gputrack.frame import Frame, FrameChecker, as_intensity_range
 from gputrack.io import Footage, ResultWriter, read_frames
 from gputrack.io.folder import DEFAULT_OUTPUTS
-from gputrack.session.marks import split_labels
+from gputrack.session.marks import Mark, split_labels
 from gputrack.trackers.catalog import make_tracker
 from gputrack.trackers.multi import MultiTracker
 
@@ -32,6 +32,43 @@ def parse_box(text: str, option: str = "--box") -> list[float]:
     return parse_numbers(text, option, "four numbers, X,Y,W,H", [4])
 
 
+class Correction(NamedTuple):
+    """One ``--correct``."""
+
+    frame: str
+    id: str | None
+    mark: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if (parts := re.fullmatch(r"(\d+):(?:(\d+):)?(.+)", text)) is None:
+            raise ValueError(f"--correct must be FRAME:[ID:]X,Y,W,H or FRAME:[ID:]MASK.png, got {text!r}")
+        return cls(*parts.groups())
+
+    @property
+    def is_box(self) -> bool:
+        return re.fullmatch(r"[-\d.,\s]+", self.mark) is not None
+
+    def marks(self) -> Mapping[int, Any]:
+        if self.is_box:
+            return {int(self.id or 1): parse_box(self.mark, "the box of --correct")}
+        marks = split_labels(self.mark)
+        if self.id is None:
+            return marks
+        if len(marks) == 1:
+            return {int(self.id): next(iter(marks.values()))}
+        if int(self.id) not in marks:
+            raise ValueError(f"{self.mark} holds {describe_ids(marks)}, and none has id {self.id}")
+        return {int(self.id): marks[int(self.id)]}
+
+
+def describe_ids(marks: Mapping[int, Mark]) -> str:
+    ids = list(marks)
+    if len(ids) == 1:
+        return f"1 object (id {ids[0]})"
+    return f"{len(ids)} objects (ids {', '.join(map(str, ids)) if len(ids) <= 8 else f'{ids[0]} to {ids[-1]}'})"
+
+
 @dataclass(frozen=True)
 class Job:
     """The fields are the options of ``gputrack track``, as typed."""
@@ -48,6 +85,7 @@ class Job:
     preset: str | None = None
     seed: int = 0
     channels: str | None = None
+    series: int | None = None
     intensity_range: str | None = None
     outputs: str = ALL_DEFAULT
     fps: float | None = None
@@ -64,7 +102,24 @@ class Job:
         form = "one to three whole numbers, as in 0 or 0,1,2"
         channels = parse_numbers(self.channels, "--channels", form, [1, 2, 3], int) if self.channels else None
         source = int(self.video) if self.is_camera else self.video
-        return read_frames(source, int(span[1] or 0), int(span[2]) if span[2] else None, channels=channels)
+        first, stop = int(span[1] or 0), int(span[2]) if span[2] else None
+        return read_frames(source, first, stop, channels=channels, series=self.series)
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """The same job with each input's path changed."""
+        correct = []
+        for text in self.correct:
+            correction = Correction.parse(text)
+            correct.append(text if correction.is_box else text.removesuffix(correction.mark) + change(correction.mark))
+        return replace(self, video=change(self.video), mask=self.mask and change(self.mask), correct=correct)
+
+    def paths(self) -> list[str]:
+        """The video's and then the masks'."""
+        masks = [each.mark for each in map(Correction.parse, self.correct) if not each.is_box]
+        return [self.video, *filter(None, [self.mask]), *masks]
+
+    def input_files(self) -> list[Path]:
+        return [*self.open().files, *map(Path, self.paths()[1:])]
 
     def _intensity_range(self) -> tuple[float, float] | None:
         text, option = self.intensity_range, "--intensity-range"
@@ -74,26 +129,17 @@ class Job:
         with closing(self.open().shots(self.start)) as shots:
             return FrameChecker(self._intensity_range())(next(shots).image)
 
-    def _corrections(self) -> dict[int, dict[int, Any]]:
+    def _corrections(self, first_ids: Sequence[int]) -> dict[int, dict[int, Any]]:
         corrections: dict[int, dict[int, Any]] = defaultdict(dict)
+        has_others = len(first_ids) + len(self.box) > 1 or any(id_ != 1 for id_ in first_ids)
         for text in self.correct:
-            if (parts := re.fullmatch(r"(\d+):(?:(\d+):)?(.+)", text)) is None:
-                raise ValueError(f"--correct must be FRAME:[ID:]X,Y,W,H or FRAME:[ID:]MASK.png, got {text!r}")
-            number, id_, mark = parts.groups()
-            marks: dict[int, Any]
-            if re.fullmatch(r"[-\d.,\s]+", mark):
-                marks = {int(id_ or 1): parse_box(mark, "the box of --correct")}
-            else:
-                marks = {int(id_): mark} if id_ else split_labels(mark)
-            if id_ is None and list(marks) == [1] and self._marks_others():
-                raise ValueError(f"--correct {text} does not say which object it is for; write {number}:ID:{mark}")
-            corrections[int(number)] |= marks
+            correction = Correction.parse(text)
+            marks = correction.marks()
+            if correction.id is None and list(marks) == [1] and has_others:
+                fix = f"{correction.frame}:ID:{correction.mark}"
+                raise ValueError(f"--correct {text} does not say which object it is for; write {fix}")
+            corrections[int(correction.frame)] |= marks
         return corrections
-
-    def _marks_others(self) -> bool:
-        """Whether the start has any object besides number 1."""
-        ids = list(split_labels(self.mask)) if self.mask else []
-        return len(ids) + len(self.box) > 1 or ids not in ([], [1])
 
     def _removals(self) -> dict[int, list[int]]:
         removals = defaultdict(list)
@@ -115,27 +161,36 @@ class Job:
         overwrite: bool,
         on_frame: Callable[[int | None], None] = lambda _: None,
         choose: Callable[[], Any] | None = None,
+        *,
+        say: Callable[[str], None] = lambda _: None,
+        notes: Mapping[str, Any] | None = None,
     ) -> tuple[int, dict[int, int]]:
         """Track and write. Gives the number of frames, and by id the number in which the object was lost.
 
-        ``on_frame`` gets the expected number of frames; ``choose`` gives the labels to start from.
+        ``on_frame`` gets the expected number of frames; ``choose`` gives the labels to start from; ``say`` gets
+        what was read from the mask; ``notes`` join the record.
         """
         footage, boxes = self.open(), [parse_box(text) for text in self.box]
-        changes: dict[str, Any] = {"corrections": self._corrections(), "removals": self._removals()}
+        masks = split_labels(self.mask) if self.mask else {}
+        changes: dict[str, Any] = {"corrections": self._corrections(list(masks)), "removals": self._removals()}
         source, folder = Path(self.video).resolve(), Path(self.output).resolve()
         if source in (folder / "overlay.mp4", folder / "masks") or (source == folder and "plot" in self.outputs):
             raise ValueError(f"the results in {self.output} would replace or join the input; choose another folder")
         units: dict[str, Any] = {"fps": self.fps, "pixel_size": self.pixel_size, "source_fps": footage.fps}
-        writer = ResultWriter(self.output, self.outputs, overwrite=overwrite, notes=self.notes(), **units)
+        units["pixel_aspect"], record = footage.pixel_aspect, {**self.notes(), **(notes or {})}
+        writer = ResultWriter(self.output, self.outputs, overwrite=overwrite, notes=record, **units)
         options = {"device": device, "seed": self.seed, "intensity_range": self._intensity_range()}
         tracker = MultiTracker(make_tracker(self.tracker, preset=self.preset, **options))
 
+        if masks:
+            say(f"Read {describe_ids(masks)} from {self.mask}")
         ends = [end for end in (footage.stop, footage.stated_length) if end]
         expected = min(ends) - footage.first if ends else None
         results = tracker.stream(
             footage,
             boxes,
-            labels=choose() if choose else self.mask,
+            masks=masks,
+            labels=choose() if choose else None,
             start=self.start,
             with_frames=not {"overlay", "plot"}.isdisjoint(writer.outputs),
             on_frame=lambda: on_frame(expected),

@@ -15,7 +15,7 @@ MAX_BYTES = 16 * 2**20
 _BOX_COLUMNS = ("x", "y", "width", "height")
 _ALIASES = {"w": "width", "h": "height", "out": "output", "bbox": "box"}
 _COLUMNS = (*(field.name for field in dataclasses.fields(Job)), *_BOX_COLUMNS)
-_NUMBERS = {"start": int, "seed": int, "fps": float, "pixel_size": float}
+_NUMBERS = {"start": int, "seed": int, "series": int, "fps": float, "pixel_size": float}
 _LISTS = ("box", "correct", "remove")
 
 
@@ -74,11 +74,8 @@ def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path) -> Jo
     if any(name in cells for name in _BOX_COLUMNS):
         boxes.insert(0, [_number(name, cells.get(name, ""), delimiter) for name in _BOX_COLUMNS])
     fields["box"] = [",".join(map(str, box)) for box in boxes]
-    fields |= {name: located(cells[name]) for name in ("video", "mask") if name in cells}
-    masks = r"^(\d+:(?:\d+:)?)(.*[A-Za-z].*)"
-    fields["correct"] = [re.sub(masks, lambda m: m[1] + located(m[2]), text) for text in fields.get("correct", [])]
     fields["output"] = located(cells.get("output", Path(cells["video"].replace("\\", "/")).stem), results)
-    return Job(**fields)
+    return Job(**fields).with_paths(located)
 
 
 def _names(path: Path, header: list[str]) -> list[str]:

@@ -77,7 +77,7 @@ class Selector:
 
     def __init__(self, figure: Any, picture: np.ndarray, first_mask: Callable[[list[float]], np.ndarray]) -> None:
         self._figure, self._picture, self._first_mask = figure, picture, first_mask
-        self._finished = np.zeros(picture.shape[:2], np.uint8)
+        self._finished = np.zeros(picture.shape[:2], np.uint16)
         self._masks: list[np.ndarray] = []  # after the box, and after each stroke
         self._strokes: list[tuple[int, np.ndarray, int]] = []
         self._drag: list[tuple[float, float]] = []
@@ -160,6 +160,7 @@ def choose_objects(job: Job, device: str) -> np.ndarray:
     start = job.open().first if job.start is None else job.start
     words = ["gputrack", "frame", job.video, *(["--start", str(start)] if start else []), "-o", "grid.png"]
     words += ["--channels", job.channels] if job.channels else []
+    words += [] if job.series is None else ["--series", str(job.series)]
     way_out = f"run `{shlex.join(words)}`, read the object's box off the grid, and pass --box X,Y,W,H"
     require_matplotlib(f"to do without a window, {way_out}. --select")
     from matplotlib import pyplot

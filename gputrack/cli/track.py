@@ -11,6 +11,7 @@ from gputrack.cli.options import DeviceOption, PresetOption, SeedOption, Tracker
 from gputrack.cli.select import choose_objects, save_grid
 
 _OBJECTS, _INPUT, _OUTPUT = "Objects", "Input", "Output"
+_MOST_LISTED = 8
 
 
 def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
@@ -21,6 +22,7 @@ Video = Annotated[
     str, typer.Argument(metavar="VIDEO", help="A video, a folder of images, a TIFF stack or a camera's number.")
 ]
 Channels = Annotated[str | None, _option(_INPUT, "C,...", "One to three channels, as for a TIFF with Z or C axes.")]
+Series = Annotated[int | None, _option(_INPUT, "N", "Which of a TIFF's several series to read, from 0.")]
 Intensities = Annotated[str | None, _option(_INPUT, "LOW,HIGH", "The values of black and white.")]
 
 
@@ -39,6 +41,7 @@ def track(
     remove: Annotated[list[str] | None, _option(_OBJECTS, "N:ID", "Stop following an object at frame N.")] = None,
     frames: Annotated[str | None, _option(_INPUT, "FIRST:STOP", "Only these frames, counted from 0.")] = None,
     channels: Channels = None,
+    series: Series = None,
     intensity_range: Intensities = None,
     outputs: Annotated[str, _option(_OUTPUT, "LIST", "Any of masks, csv, overlay, coco, mot, plot.")] = ALL_DEFAULT,
     fps: Annotated[float | None, _option(_OUTPUT, "RATE", "Frames a second, in place of the file's clock.")] = None,
@@ -68,6 +71,7 @@ def track(
         preset=preset,
         seed=seed,
         channels=channels,
+        series=series,
         intensity_range=intensity_range,
         outputs=outputs,
         fps=fps,
@@ -81,9 +85,12 @@ def track(
             done = bar.tasks[0].completed + 1
             bar.update(task, completed=done, total=expected and max(expected, done), visible=True)
 
-        count, lost = job.run(device, overwrite, on_frame, (lambda: choose_objects(job, device)) if select else None)
-    losses = "".join(f"; object {id_} was lost in {missed}" for id_, missed in lost.items() if missed)
-    typer.echo(f"Tracked {count} frames into {output}{losses}")
+        choose = (lambda: choose_objects(job, device)) if select else None
+        count, lost = job.run(device, overwrite, on_frame, choose, say=typer.echo)
+    losses = [f"; object {id_} was lost in {missed}" for id_, missed in lost.items() if missed]
+    if len(losses) > _MOST_LISTED:
+        losses = [f"; {len(losses)} objects were lost in some frames"]
+    typer.echo(f"Tracked {count} frames into {output}{''.join(losses)}")
 
 
 def frame(
@@ -91,10 +98,11 @@ def frame(
     output: Annotated[Path, _option(_OUTPUT, "PNG", "The picture to write.", "--output", "-o")],
     start: Annotated[int, _option(_INPUT, "N", "The frame's number, counted from 0.")] = 0,
     channels: Channels = None,
+    series: Series = None,
     intensity_range: Intensities = None,
-    grid: Annotated[bool, _option(_OUTPUT, None, "Leave the grid out to paint a mask on the frame.")] = True,
+    grid: Annotated[bool, _option(_OUTPUT, None, "Leave the grid out, to paint a mask on a layer over it.")] = True,
 ) -> None:
     """Save a frame with a coordinate grid, from which to read a --box."""
-    job = Job(video, "", start=start, channels=channels, intensity_range=intensity_range)
+    job = Job(video, "", start=start, channels=channels, series=series, intensity_range=intensity_range)
     save_grid(job.start_frame(), output, grid)
     typer.echo(f"Wrote {output}")

@@ -9,6 +9,7 @@
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -57,8 +58,11 @@ def read_boxes(path: Path) -> np.ndarray:
     """OTB's 1-based ``x, y, w, h`` rows as 0-based boxes. A row with no area, or NaN, means "not in view"."""
     boxes = []
     for number, line in enumerate(_text(path).rstrip().splitlines(), 1):
+        decimal = line.replace(",", ".") if ";" in line else line  # a spreadsheet with semicolons writes 0,5
+        if not (cells := re.findall(r'[^\s,;"]+', decimal)):
+            continue
         try:
-            x, y, w, h = map(float, line.replace(",", " ").split())
+            x, y, w, h = map(float, cells)
         except ValueError:
             raise ValueError(f"line {number} of {path} is {line[:60]!r}; it must be four numbers, x,y,w,h") from None
         boxes.append((x - 1, y - 1, w, h) if w > 0 and h > 0 and np.isfinite(x + y + w + h) else (np.nan,) * 4)

@@ -1,10 +1,12 @@
 """How close a track is to the truth, as the DAVIS and OTB benchmarks and the DGACM paper define it."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
 
+from gputrack.arrays import as_array
 from gputrack.geometry import Region, overlap_area
 
 SUCCESS_THRESHOLDS = np.linspace(0, 1, 21)
@@ -13,20 +15,31 @@ BOUNDARY_TOLERANCE = 0.008
 """Of the frame's diagonal."""
 
 
-def jaccard(mask: np.ndarray, truth: np.ndarray) -> float:
+def _as_masks(mask: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Any non-zero value is the object, as in the DAVIS toolkit."""
+    mask, truth = as_array(mask, "mask") != 0, as_array(truth, "truth") != 0
+    if mask.shape != truth.shape:
+        raise ValueError(f"mask has shape {mask.shape}; it must have the truth's shape {truth.shape}")
+    return mask, truth
+
+
+def jaccard(mask: Any, truth: Any) -> float:
     """J: the masks' intersection over their union, and 1 if both are empty."""
+    mask, truth = _as_masks(mask, truth)
     union = np.count_nonzero(mask | truth)
     return float(np.count_nonzero(mask & truth) / union) if union else 1.0
 
 
-def mistracked_pixel_rate(mask: np.ndarray, truth: np.ndarray) -> float:
+def mistracked_pixel_rate(mask: Any, truth: Any) -> float:
     """MPR (DGACM, Eq. 23): wrong pixels over the true area. It is NaN where the truth is empty."""
+    mask, truth = _as_masks(mask, truth)
     area = np.count_nonzero(truth)
     return float(np.count_nonzero(mask ^ truth) / area) if area else math.nan
 
 
-def boundary_f(mask: np.ndarray, truth: np.ndarray) -> float:
+def boundary_f(mask: Any, truth: Any) -> float:
     """F: the harmonic mean of the shares of each boundary that lie near the other."""
+    mask, truth = _as_masks(mask, truth)
     radius = math.ceil(BOUNDARY_TOLERANCE * math.hypot(*mask.shape))
     near = Region.around(cv2.boundingRect((mask | truth).view(np.uint8)), mask.shape, 2).slices
     ours, theirs = _boundary(mask[near]), _boundary(truth[near])

@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
 from gputrack.arrays import as_number
 from gputrack.io.files import naming, write_whole
 from gputrack.io.formats import CocoWriter, CsvWriter, MaskWriter, MotWriter, Settings, VideoWriter, Writer
-from gputrack.io.masks import is_our_png
+from gputrack.io.masks import is_our_mask
 from gputrack.io.plot import PlotWriter, require_matplotlib
 from gputrack.io.result import Result
 
@@ -40,6 +41,14 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record if isinstance(record, dict) and isinstance(record.get("outputs"), list) else {}
 
 
+def has_all_outputs(folder: Path, record: Mapping[str, Any]) -> bool:
+    """Whether the files that the record speaks of are still there."""
+    if not all((folder / name).exists() for output, (name, _) in OUTPUTS.items() if output in record["outputs"]):
+        return False
+    masks = (path for path in (folder / "masks").glob("*") if path.stem.isdecimal())
+    return "masks" not in record["outputs"] or sum(1 for _ in masks) >= record.get("frames", 0)
+
+
 def claim(folder: Path, outputs: Iterable[str], overwrite: bool) -> list[Path]:
     """The earlier run's files, which must go first. Raises if they may not, or if anyone else's are in the way."""
     if folder.exists() and not folder.is_dir():
@@ -55,7 +64,7 @@ def claim(folder: Path, outputs: Iterable[str], overwrite: bool) -> list[Path]:
         if output == "masks" and paths[0].is_dir():
             paths = sorted(path for path in paths[0].iterdir() if path.name[0] != "." and path.name != "Thumbs.db")
         for path in paths:
-            if output in record.get("outputs", ()) and (output != "masks" or is_our_png(path)):
+            if output in record.get("outputs", ()) and (output != "masks" or is_our_mask(path)):
                 ours.append(path)
             elif output in outputs:
                 in_the_way.append(path)
@@ -77,6 +86,7 @@ class ResultWriter:
         pixel_size: The side of a pixel, in the unit wanted for the CSV and the plot.
         overwrite: Remove an earlier run's files. No other file is ever removed.
         source_fps: The source's nominal rate, for the overlay's header.
+        pixel_aspect: A source pixel's width over its height, which the overlay keeps.
         notes: Kept in the folder's ``gputrack.json``.
     """
 
@@ -89,6 +99,7 @@ class ResultWriter:
         pixel_size: float = 1.0,
         overwrite: bool = False,
         source_fps: float | None = None,
+        pixel_aspect: Fraction = Fraction(1),
         notes: Mapping[str, Any] | None = None,
     ) -> None:
         wanted = outputs.replace(",", " ").lower().split() if isinstance(outputs, str) else list(outputs)
@@ -100,7 +111,8 @@ class ResultWriter:
         self._fps = None if fps is None else as_number(fps, "fps", 0, above=True)
         rate, (slowest, fastest) = self._fps or source_fps, _WATCHABLE_FPS
         playback = 30 if rate and not slowest <= rate <= fastest else self._fps  # time lapses and high-speed cameras
-        self._settings = Settings(as_number(pixel_size, "pixel_size", 0, above=True), playback, source_fps)
+        pixel_size = as_number(pixel_size, "pixel_size", 0, above=True)
+        self._settings = Settings(pixel_size, playback, source_fps, pixel_aspect)
         self._overwrite, self._notes = overwrite, dict(notes or {})
         claim(self.folder, self.outputs, overwrite)
 

@@ -1,13 +1,19 @@
 """What every source of frames offers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from fractions import Fraction
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+
+from gputrack.arrays import as_count
+from gputrack.frame import Channels, as_pixels
 
 _READ_AHEAD = 3
 
@@ -36,16 +42,23 @@ class Footage(ABC):
     """The nominal frame rate, if the source states one."""
     stated_length: int | None = None
     """How many frames the whole source says it has. Video headers can be wrong, so use it only to show progress."""
+    files: Sequence[Path] = ()
+    """Those that the frames are read from."""
     owns_frames = True
     """Each frame is new memory, and may be read on another thread."""
     _cursor: Iterator[np.ndarray] | None = None
+
+    @property
+    def pixel_aspect(self) -> Fraction:
+        """An upright pixel's width over its height."""
+        return Fraction(1)
 
     @abstractmethod
     def _read(self, first: int, stop: int | None) -> Shots: ...
 
     @abstractmethod
     def _read_backwards(self, first: int, stop: int) -> Shots:
-        """Frames ``stop - 1`` down to ``first``, all of which ``_read`` has already passed."""
+        """Frames ``stop - 1`` down to ``first``."""
 
     def shots(self, first: int | None = None, stop: int | None = None) -> Shots:
         """The frames with their numbers and times."""
@@ -58,6 +71,11 @@ class Footage(ABC):
                 raise ValueError(f"{self.name} ends before frame {first}; frames count from 0")
             yield shot
             yield from _read_ahead(shots) if self.owns_frames else shots
+
+    def shot(self, number: int) -> Shot:
+        """One frame, wherever it lies. A video is decoded only from the key frame before it."""
+        with closing(self.shots(as_count(number, "number"), number + 1)) as shots:
+            return next(shots)
 
     def shots_before(self, number: int) -> Shots:
         """Frames ``number - 1`` down to ``first``. Call it once ``shots`` has reached ``number``."""
@@ -74,6 +92,28 @@ class Footage(ABC):
     @property
     def partly_read(self) -> bool:
         return self._cursor is not None
+
+
+class Numbered(Footage):
+    """A source in which any frame can be read directly."""
+
+    stated_length: int
+
+    @abstractmethod
+    def image(self, number: int) -> Any: ...
+
+    def _numbered(self, numbers: range) -> Shots:
+        return (Shot(number, number / (self.fps or math.nan), self.image(number)) for number in numbers)
+
+    def _read(self, first: int, stop: int | None) -> Shots:
+        return self._numbered(range(self.stated_length)[first:stop])
+
+    def _read_backwards(self, first: int, stop: int) -> Shots:
+        return self._numbered(range(first, stop)[::-1])
+
+
+def with_channels(image: np.ndarray, channels: Channels) -> np.ndarray:
+    return image if channels is None else as_pixels(image, channels=channels)
 
 
 def _read_ahead(shots: Shots) -> Shots:

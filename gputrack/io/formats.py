@@ -3,13 +3,14 @@
 import json
 import math
 from array import array
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputrack.io.files import GrowingFile, naming, write_whole
-from gputrack.io.masks import encode_png
+from gputrack.io.masks import encode_mask
 from gputrack.io.overlay import OverlayWriter
 from gputrack.io.result import Measures, Result, measure
 from gputrack.results.estimate import Estimate
@@ -21,6 +22,7 @@ class Settings(NamedTuple):
     playback_fps: float | None
     """The overlay's frame rate, or None to keep the source's timing."""
     source_fps: float | None
+    pixel_aspect: Fraction
 
 
 class Writer:
@@ -38,12 +40,18 @@ class Writer:
         pass
 
 
-def mask_name(number: int) -> str:
-    return f"{number:05d}.png"
+def mask_name(number: int, suffix: str = ".png") -> str:
+    return f"{number:05d}{suffix}"
 
 
 def _cells(*values: float) -> str:
-    return ",".join("" if math.isnan(value) else f"{value + 0.0:.9g}" for value in values)
+    return ",".join(map(_cell, values))
+
+
+def _cell(value: float) -> str:
+    if isinstance(value, int | np.integer):  # an id may have ten digits
+        return str(int(value))
+    return "" if math.isnan(value) else f"{value + 0.0:.9g}"
 
 
 class MaskWriter(Writer):
@@ -51,7 +59,8 @@ class MaskWriter(Writer):
         self.path.mkdir(exist_ok=True)
 
     def write(self, result: Result) -> None:
-        write_whole(self.path / mask_name(result.number), encode_png(result.estimates, result.frame_shape))
+        suffix, content = encode_mask(result.estimates, result.frame_shape)
+        write_whole(self.path / mask_name(result.number, suffix), content)
 
 
 class CsvWriter(Writer):
@@ -144,7 +153,8 @@ def _coco_shape(estimate: Estimate) -> dict[str, Any]:
 
 class VideoWriter(Writer):
     def open(self) -> None:
-        self._overlay = OverlayWriter(self.path, self.settings.playback_fps or self.settings.source_fps or 30)
+        fps = self.settings.playback_fps or self.settings.source_fps or 30
+        self._overlay = OverlayWriter(self.path, fps, pixel_aspect=self.settings.pixel_aspect)
 
     def write(self, result: Result) -> None:
         with naming(self.path):

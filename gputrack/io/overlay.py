@@ -55,7 +55,7 @@ def draw(picture: np.ndarray, estimates: Mapping[int, Estimate]) -> None:
         cv2.copyTo(tinted, mask, patch)
         borders, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=region[:2])
         cv2.polylines(picture, borders, True, colour, thickness)
-        if list(estimates) != [1]:
+        if len(estimates) > 1 or id_ != 1:
             corner = region.left, max(region.top - 3 * thickness, 12 * thickness)
             cv2.putText(picture, str(id_), corner, cv2.FONT_HERSHEY_SIMPLEX, thickness / 2, colour, thickness)
 
@@ -66,8 +66,11 @@ class OverlayWriter:
     H.264 needs even sizes, so an odd frame's last row or column is repeated.
     """
 
-    def __init__(self, path: str | os.PathLike[str], fps: float = 30.0) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], fps: float = 30.0, *, pixel_aspect: Fraction = Fraction(1)
+    ) -> None:
         self._path, self._fps = Path(path), as_number(fps, "fps", 0, above=True)
+        self._pixel_aspect = Fraction(as_number(pixel_aspect, "pixel_aspect", 0, above=True)).limit_denominator(10_000)
         self._check = FrameChecker()
         self._container: Any = None
         self._origin, self._whole_bytes = math.nan, 0
@@ -77,7 +80,7 @@ class OverlayWriter:
         import av
 
         # Fragments keep the file playable if the run is killed; closing turns it into an ordinary MP4.
-        options = {"movflags": "hybrid_fragmented", "frag_duration": "500000", "flush_packets": "1"}
+        options = {"movflags": "hybrid_fragmented+frag_every_frame", "flush_packets": "1"}
         self._container = av.open(f"file:{self._path.absolute()}", "w", "mp4", container_options=options)
         rate = Fraction(self._fps).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "25", "g": "60"})
@@ -85,6 +88,7 @@ class OverlayWriter:
         codec.width, codec.height, codec.pix_fmt, codec.time_base = width, height, "yuv420p", Fraction(1, _TICKS)
         codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE  # what OpenCV's conversion gives
         codec.color_primaries = codec.color_trc = _BT709
+        codec.sample_aspect_ratio = self._pixel_aspect
         codec.thread_type = "FRAME"
 
     def write(self, frame: Any, estimates: Estimate | Mapping[int, Estimate], time: float = math.nan) -> None:

@@ -4,9 +4,9 @@ import math
 import numbers
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from itertools import count, islice, pairwise
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,18 @@ import cv2
 
 from gputrack.arrays import as_count
 from gputrack.frame import Channels
-from gputrack.io.footage import Footage, Shot, Shots
-from gputrack.io.images import IMAGE_SUFFIXES, TIFF_SUFFIXES, ImageFiles, Numbered, list_images, with_channels
+from gputrack.io.footage import Footage, Numbered, Shot, Shots, with_channels
+from gputrack.io.images import IMAGE_SUFFIXES, ImageFiles, image_files, list_images
+from gputrack.io.pictures import TIFF_SUFFIXES, is_animated
 
 
 def read_frames(
-    path: str | os.PathLike[str] | int, first: int = 0, stop: int | None = None, *, channels: Channels = None
+    path: str | os.PathLike[str] | int,
+    first: int = 0,
+    stop: int | None = None,
+    *,
+    channels: Channels = None,
+    series: int | None = None,
 ) -> Footage:
     """Lazy, upright grey or RGB frames of a video, an image folder, a TIFF stack or a camera.
 
@@ -28,37 +34,52 @@ def read_frames(
         first: The number of the first frame to read, counting from 0.
         stop: The number of the frame at which to stop, itself not read.
         channels: One to three channel indices. A TIFF with several planes to a frame needs it.
+        series: Which of a TIFF's series to read, counting from 0. A TIFF with several needs it.
     """
     first = as_count(first, "first")
     stop = None if stop is None else as_count(stop, "stop", first + 1)
     if isinstance(path, numbers.Integral):
-        footage: Footage = _Picked(Camera(as_count(path, "the camera's number")), channels)
+        footage: Footage = Camera(as_count(path, "the camera's number"), channels)
     elif isinstance(path, str | os.PathLike):
-        footage = _open(Path(path), channels)
+        footage = _open(Path(path), channels, None if series is None else as_count(series, "series"))
     else:
         raise TypeError(f"path must be a file, a folder or a camera's number, got {type(path).__name__}")
     footage.first, footage.stop = first, stop
     return footage
 
 
-def _open(path: Path, channels: Channels) -> Footage:
+def _open(path: Path, channels: Channels, series: int | None) -> Footage:
+    if not path.is_dir() and not path.is_file():
+        raise FileNotFoundError(f"there is no file or folder {path}")
+    if stack := _tiff_stack(path):
+        from gputrack.io.tiff import TiffStack
+
+        return TiffStack(stack, channels, series)
+    if series:
+        raise ValueError(f"{path} is not a TIFF stack, so it has no series {series}")
     if path.is_dir():
         if not (images := list_images(path)):
             raise ValueError(f"{path} holds no images; a folder of frames needs {', '.join(IMAGE_SUFFIXES)} files")
-        if twins := next(((a.name, b.name) for a, b in pairwise(images) if a.stem == b.stem), None):
-            raise ValueError(f"{path} holds both {' and '.join(twins)}; keep one image for each frame in the folder")
         return ImageFiles(str(path), images, channels)
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no file or folder {path}")
-    if path.suffix.lower() in TIFF_SUFFIXES:
-        from gputrack.io.tiff import TiffStack
-
-        return TiffStack(path, channels)
-    if path.suffix.lower() in IMAGE_SUFFIXES:
+    if path.suffix.lower() in IMAGE_SUFFIXES and not is_animated(path):
         return ImageFiles(str(path), [path], channels)
     from gputrack.io.video import Video
 
-    return _Picked(Video(path), channels)
+    return Video(path, channels)
+
+
+def _tiff_stack(path: Path) -> Path | None:
+    """The TIFF that ``path`` is or, for a folder of OME-TIFFs that list one another, the first of them."""
+    if not path.is_dir():
+        return path if path.suffix.lower() in TIFF_SUFFIXES else None
+    tiffs = [
+        file for file in image_files(path) if file.suffix.lower() in TIFF_SUFFIXES and ".ome." in file.name.lower()
+    ]
+    if not tiffs:
+        return None
+    from gputrack.io.tiff_pages import lists_all
+
+    return tiffs[0] if lists_all(tiffs[0], tiffs[1:]) else None
 
 
 def as_footage(frames: Any, channels: Channels = None) -> tuple[Footage, Channels]:
@@ -77,31 +98,14 @@ def as_footage(frames: Any, channels: Channels = None) -> tuple[Footage, Channel
         raise TypeError(f"frames must be an array, an iterable or a path, got {type(frames).__name__}") from None
 
 
-class _Picked(Footage):
-    """A source with some of its channels picked."""
-
-    def __init__(self, source: Footage, channels: Channels) -> None:
-        self._source, self._channels = source, channels
-        self.name, self.fps, self.stated_length = source.name, source.fps, source.stated_length
-
-    def _pick(self, shots: Shots) -> Shots:
-        return (shot._replace(image=with_channels(shot.image, self._channels)) for shot in shots)
-
-    def _read(self, first: int, stop: int | None) -> Shots:
-        return self._pick(self._source._read(first, stop))
-
-    def _read_backwards(self, first: int, stop: int) -> Shots:
-        return self._pick(self._source._read_backwards(first, stop))
-
-
 class _Indexed(Numbered):
     owns_frames = False
 
     def __init__(self, frames: Any) -> None:
         self._frames, self.stated_length = frames, len(frames)
 
-    def _images(self, numbers: range) -> Iterator[Any]:
-        return (self._frames[number] for number in numbers)
+    def image(self, number: int) -> Any:
+        return self._frames[number]
 
 
 class _Iterated(Footage):
@@ -127,8 +131,8 @@ class _Iterated(Footage):
 class Camera(Footage):
     """A live camera. Times are those at which frames arrive."""
 
-    def __init__(self, index: int) -> None:
-        self._index, self.name = index, f"camera {index}"
+    def __init__(self, index: int, channels: Channels) -> None:
+        self._index, self._channels, self.name = index, channels, f"camera {index}"
 
     def _read(self, first: int, stop: int | None) -> Shots:
         capture = cv2.VideoCapture(self._index)
@@ -143,7 +147,8 @@ class Camera(Footage):
                 if number == 0:
                     origin = now
                 if number >= first:
-                    yield Shot(number, now - origin, cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+                    rgb = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+                    yield Shot(number, now - origin, with_channels(rgb, self._channels))
         finally:
             capture.release()
 

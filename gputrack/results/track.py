@@ -144,8 +144,8 @@ class Tracks(Mapping[int, Track]):
         footage, channels = (None, None) if frames is None else as_footage(frames, channels)
         if outputs is None:
             outputs = [output for output in DEFAULT_OUTPUTS if footage is not None or output != "overlay"]
-        rate = None if footage is None else footage.fps
-        with ResultWriter(folder, outputs, fps=fps, pixel_size=pixel_size, overwrite=overwrite, source_fps=rate) as out:
+        source: dict[str, Any] = {"source_fps": footage.fps, "pixel_aspect": footage.pixel_aspect} if footage else {}
+        with ResultWriter(folder, outputs, fps=fps, pixel_size=pixel_size, overwrite=overwrite, **source) as out:
             if footage is None:
                 for result in self._results():
                     out.write(result)

@@ -10,7 +10,8 @@ import numpy as np
 
 from gputrack.arrays import as_array, as_count
 from gputrack.geometry import Shape
-from gputrack.io.masks import read_mask
+from gputrack.io.labels import index_labels
+from gputrack.io.masks import as_labels
 from gputrack.results.estimate import MAX_ID, Outline
 
 
@@ -29,43 +30,35 @@ class Mark:
         """From a box, or from a mask as an array or an image's path. It keeps none of the caller's memory."""
         if (box is None) == (mask is None):
             raise ValueError(f"give either box= or mask=, got {'neither' if box is None else 'both'}")
+        if isinstance(mask, cls):
+            return mask
         if mask is None:
             values = as_array(box, "box").astype(float)
             if values.shape != (4,) or values[2:].min() <= 0:
                 raise ValueError(f"box must be (x, y, w, h) with a positive width and height, got {box!r}")
             return cls(values)
-        inside = _binary_mask(mask)
+        inside = as_labels(mask, "mask") > 0
         if (outline := Outline.from_coverage(inside)) is None:
             raise ValueError("mask is empty; it must mark at least one pixel of the object")
         return cls(outline.box(), outline, inside.shape)
 
     def within(self, frame_shape: Shape) -> "Mark":
-        """The mark with its box clipped to a frame. It is an error if it does not fit that frame."""
+        """The mark with its box clipped to a frame, and a pixel or more each way. It is an error if it is outside."""
         if self.mask_shape not in (None, frame_shape):
             raise ValueError(f"mask has shape {self.mask_shape}; it must have the frame's shape {frame_shape}")
         height, width = frame_shape
         low = np.maximum(self.box[:2], 0)
-        high = np.minimum(self.box[:2] + self.box[2:], (width, height))
-        if (high <= low).any():
+        with np.errstate(over="ignore"):
+            high = np.minimum(self.box[:2] + self.box[2:], (width, height))
+        if ((high <= 0) | (low >= (width, height))).any():
             raise ValueError(f"box {tuple(self.box.tolist())} lies outside the {width}x{height} frame")
-        return replace(self, box=np.concatenate([low, high - low]))
+        sides = np.maximum(high - low, 1)
+        corner = np.minimum(low, (width - 1, height - 1))
+        return replace(self, box=np.concatenate([corner, sides]))
 
 
 Marks: TypeAlias = Mapping[int, Mark]
 """By object id."""
-
-
-def _binary_mask(mask: Any) -> np.ndarray:
-    if isinstance(mask, str | os.PathLike):
-        return read_mask(mask) > 0
-    values = as_array(mask, "mask")
-    if values.ndim == 3 and values.shape[2] == 1:
-        values = values[:, :, 0]
-    if values.ndim != 2 or not values.size:
-        raise ValueError(f"mask has shape {values.shape}; it must have the frame's shape, (H, W)")
-    # Soft masks (0..1 or 0..255) are cut half way. In any other, every non-zero label is the object.
-    is_soft = values.dtype.kind == "f" or values.max() == 255
-    return values > (max(values.max(), 0) / 2 if is_soft else 0)
 
 
 def as_id(value: Any) -> int:
@@ -84,7 +77,8 @@ def box_or_mask(given: Any) -> Mark:
     """A correction, whose shape says which of the two it is."""
     if isinstance(given, Mark):
         return given
-    if not isinstance(given, str | os.PathLike) and (given := as_array(given, "a correction")).ndim < 2:
+    is_image = isinstance(given, str | os.PathLike) or hasattr(given, "getbands")
+    if not is_image and (given := as_array(given, "a correction")).ndim < 2:
         return Mark.checked(box=given.tolist())
     return Mark.checked(mask=given)
 
@@ -110,13 +104,16 @@ def corrections_by_frame(corrections: Any) -> dict[int, Marks]:
 
 def split_labels(labels: Any) -> dict[int, Mark]:
     """One mark for each non-zero label."""
-    name = labels if isinstance(labels, str | os.PathLike) else None
-    labels = as_array(labels if name is None else read_mask(name), "labels")
-    if labels.ndim != 2 or (labels != labels.astype(int)).any():
-        raise ValueError(f"labels must be (H, W) whole numbers, got {labels.dtype} of shape {labels.shape}")
-    if not labels.any():
-        raise ValueError(f"{name or 'labels'} is empty; it must mark at least one pixel of an object")
-    return {as_id(int(id_)): Mark.checked(mask=labels == id_) for id_ in np.unique(labels[labels != 0])}
+    name = labels if isinstance(labels, str | os.PathLike) else "labels"
+    ids, places, slices = index_labels(as_labels(labels, "labels"))
+    if not len(ids):
+        raise ValueError(f"{name} is empty; it must mark at least one pixel of an object")
+    marks = {}
+    for place, (id_, (rows, columns)) in enumerate(zip(ids.tolist(), slices, strict=True), 1):
+        outline = Outline.from_coverage(places[rows, columns] == place, columns.start, rows.start)
+        assert outline is not None
+        marks[id_] = Mark(outline.box(), outline, places.shape)
+    return marks
 
 
 def gather(boxes: Any, masks: Any, labels: Any, highest: int = 0, live: Collection[int] = ()) -> dict[int, Mark]:

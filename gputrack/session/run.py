@@ -1,8 +1,6 @@
 """The one loop over a video, which ``Tracker``, ``MultiTracker`` and the command line share."""
 
 import pickle
-import tempfile
-from array import array
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -10,6 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from gputrack.frame import Frame, FrameChecker
+from gputrack.io.files import ScratchStack
 from gputrack.io.footage import Footage, Shot
 from gputrack.io.result import Result
 from gputrack.session.marks import Mark, Marks
@@ -43,27 +42,14 @@ class Plan:
                 raise ValueError(f"cannot remove object {min(unknown)} at frame {number}: it has not started by then")
 
 
-class _Stack:
+class _Stack(ScratchStack):
     """Results in a temporary file, so that a backward pass of any length can be given out in forward order."""
 
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - closed by close()
-        self._offsets = array("q")
+    def push_result(self, result: Result) -> None:
+        self.push(pickle.dumps(result._replace(frame=None)))
 
-    def __len__(self) -> int:
-        return len(self._offsets)
-
-    def push(self, result: Result) -> None:
-        offset = self._file.tell()
-        pickle.dump(result._replace(frame=None), self._file)  # the file has no name, so only we can write it
-        self._offsets.append(offset)
-
-    def pop(self) -> Result:
-        self._file.seek(self._offsets.pop())
-        return pickle.load(self._file)
-
-    def close(self) -> None:
-        self._file.close()
+    def pop_result(self) -> Result:
+        return pickle.loads(self.pop())  # the file has no name, so only we can write it
 
 
 @dataclass
@@ -133,14 +119,14 @@ class Run:
             try:
                 with closing(self.footage.shots_before(start.number)) as shots:
                     for shot in shots:
-                        stack.push(self._step(session, *self._checked(shot)))
+                        stack.push_result(self._step(session, *self._checked(shot)))
             except (KeyboardInterrupt, OSError, ValueError) as error:
                 failure = error  # raised once the finished frames have been given out
             if self.with_frames and stack:
                 with closing(self.footage.shots(start.number - len(stack), start.number)) as shots:
                     for shot in shots:
-                        yield stack.pop()._replace(frame=self._kept(self.check(shot.image)))
+                        yield stack.pop_result()._replace(frame=self._kept(self.check(shot.image)))
             while stack:
-                yield stack.pop()
+                yield stack.pop_result()
         if failure is not None:
             raise failure

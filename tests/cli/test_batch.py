@@ -1,14 +1,21 @@
 import json
 import os
+import shutil
+import subprocess
+import sys
 import time
+from contextlib import suppress
+from dataclasses import replace
 
+import psutil
 import pytest
+from PIL import Image
 
 from gputrack.cli import batch
 from gputrack.cli.job import Job
 from gputrack.cli.jobs_file import read_jobs
 from tests.cli.running import read_table, run
-from tests.footage import squares, write_video
+from tests.footage import square_mask, squares, write_folder, write_video
 
 
 @pytest.fixture
@@ -92,6 +99,91 @@ def test_a_changed_job_is_neither_skipped_nor_overwritten(jobs):
     changed = Job(**vars(job) | {"seed": 1})
     assert "earlier results" in batch.run_job(changed, "cpu", False).detail
     assert batch.run_job(changed, "cpu", True).state == "done"
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A finished job whose inputs are a folder of frames and two masks."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    write_folder(folder / "clip", squares(4))
+    for number in (0, 2):
+        Image.fromarray(square_mask(number)).save(folder / f"{number}.png")
+    (folder / "jobs.csv").write_text("video,mask,correct,tracker\nclip,0.png,2:1:2.png,ivt")
+    assert rerun(folder) == "done"
+    return folder
+
+
+def rerun(project):
+    return batch.run_job(read_jobs(project / "jobs.csv")[2], "cpu", False).state
+
+
+CHANGES = {
+    "mask": lambda project: Image.fromarray(square_mask(1)).save(project / "0.png"),
+    "correction": lambda project: Image.fromarray(square_mask(3)).save(project / "2.png"),
+    "frame": lambda project: shutil.copy(project / "clip/0.png", project / "clip/1.png"),
+    "length": lambda project: (project / "clip/3.png").unlink(),
+    "table": lambda project: (project / "results/clip/track.csv").unlink(),
+    "one mask": lambda project: (project / "results/clip/masks/00001.png").unlink(),
+    "all masks": lambda project: shutil.rmtree(project / "results/clip/masks"),
+}
+
+
+@pytest.mark.parametrize("moved", [False, True])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_rerun_redoes_a_job_whose_inputs_changed_or_whose_outputs_are_gone(project, change, moved):
+    project = project.rename(project.with_name("moved")) if moved else project
+    CHANGES[change](project)
+    assert [rerun(project), rerun(project)] == ["done", "skipped"]
+
+
+def test_a_moved_or_copied_project_is_not_redone(project, tmp_path):
+    assert rerun(shutil.copytree(project, tmp_path / "copy", copy_function=shutil.copyfile)) == "skipped"
+    moved = project.rename(tmp_path / "moved")
+    assert rerun(moved) == "skipped"
+    shutil.rmtree(moved / "clip")
+    assert rerun(moved) == "skipped"
+
+
+def test_other_footage_of_the_same_name_does_not_replace_results(project, tmp_path):
+    job = replace(read_jobs(project / "jobs.csv")[2], video=str(write_folder(tmp_path / "clip", squares(5))))
+    assert "earlier results" in batch.run_job(job, "cpu", False).detail
+
+
+def test_a_record_from_the_first_release_is_understood(project):
+    path = project / "results/clip/gputrack.json"
+    record = json.loads(path.read_text())
+    del record["inputs"], record["job"]["series"]
+    path.write_text(json.dumps(record))
+    assert rerun(project) == "skipped"
+    os.utime(project / "0.png", (time.time() + 5,) * 2)
+    assert rerun(project) == "done"
+
+
+def test_workers_end_with_a_killed_batch(jobs, tmp_path):
+    write_video(tmp_path / "a.mp4", squares(70) * 100)
+    command = [sys.executable, "-m", "gputrack.cli", "batch", jobs, "--workers", "1", "--device", "cpu"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (tmp_path / "results/a/masks/00003.png").exists():
+            time.sleep(0.01)
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+
+    def alive(worker):
+        with suppress(psutil.NoSuchProcess):
+            return worker.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + 20
+    while any(map(alive, workers)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    survivors = list(filter(alive, workers))
+    for worker in survivors:
+        worker.kill()
+    assert workers
+    assert not survivors
+    assert json.loads((tmp_path / "results/a/gputrack.json").read_text())["frames"] == len(
+        read_table(tmp_path / "results/a")
+    )
 
 
 class Crash:

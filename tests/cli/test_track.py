@@ -2,9 +2,12 @@ import json
 import signal
 import subprocess
 import sys
+import time
 
+import av
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from gputrack import read_frames, read_mask
@@ -12,6 +15,8 @@ from gputrack.cli import job
 from gputrack.cli.console import compile_notice
 from tests.cli.running import read_table, run
 from tests.footage import BrightFollower, BrightTracker, square_mask, squares, write_video
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 
 @pytest.fixture
@@ -71,6 +76,33 @@ def test_a_mistake_gets_one_line_and_costs_no_earlier_result(video, tmp_path, ca
     assert finished_frames(tmp_path / "out") == [0, 1]
 
 
+def test_a_correction_takes_its_own_id_from_a_label_image(video, tmp_path, capsys):
+    Image.fromarray(square_mask(0) * np.uint16(7) + square_mask(0, 1) * np.uint16(900)).save("labels.png")
+    options = "--mask", "labels.png", "--frames", ":2", "-o", "out"
+    assert run("track", video, *options, "--correct", "1:8:labels.png") == 1
+    assert "holds 2 objects (ids 7, 900), and none has id 8" in capsys.readouterr().err
+    assert run("track", video, *options, "--correct", "1:7:labels.png") == 0
+    assert "Read 2 objects (ids 7, 900) from labels.png" in capsys.readouterr().out
+    np.testing.assert_array_equal(read_mask("out/masks/00001.png"), 7 * square_mask(1) + 900 * square_mask(1, 1))
+
+
+def test_a_run_goes_on_from_its_own_mask_with_any_id(video, tmp_path):
+    changes = "--correct", "1:255:5,30,12,10", "--remove", "2:1"
+    assert run("track", video, "--box", "4,6,12,10", *changes, "--frames", ":3", "-o", "out") == 0
+    assert run("track", video, "--mask", "out/masks/00002.png", "--frames", "2:4", "-o", "rest") == 0
+    assert [row["id"] for row in read_table(tmp_path / "rest")] == ["255", "255"]
+
+
+def test_one_series_of_several(video, tmp_path, capsys):
+    with tifffile.TiffWriter("a.ome.tif") as file:
+        for length in (5, 6):
+            file.write(np.array(squares(length)), metadata={"axes": "TYXS"})
+    assert run("track", "a.ome.tif", "--box", "4,6,12,10", "-o", "out") == 1
+    assert "2 series" in capsys.readouterr().err
+    assert run("track", "a.ome.tif", "--box", "4,6,12,10", "--series", 1, "-o", "out") == 0
+    assert finished_frames(tmp_path / "out") == list(range(6))
+
+
 def test_the_input_is_never_overwritten(video, capsys):
     run("track", video, "--box", "4,6,12,10", "--frames", ":2", "-o", "out")
     assert run("track", "out/overlay.mp4", "--box", "4,6,12,10", "-o", "out", "--overwrite") == 1
@@ -103,19 +135,53 @@ def test_a_truncated_video_keeps_the_finished_frames(video, tmp_path, capsys):
     assert f"truncated or damaged after {count} frames" in capsys.readouterr().err
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
-@pytest.mark.parametrize(("outputs", "limit"), [("csv", 1500), ("csv,coco", 5000), ("csv,overlay", 6000)])
-def test_a_full_disk_keeps_the_finished_frames(video, tmp_path, request, outputs, limit):
+def command(request, setup, *arguments):
+    """``gputrack track`` for a process of its own, which runs ``setup`` first."""
     program = f"""
-import resource, sys
+import resource, signal, sys
 sys.path.insert(0, {str(request.config.rootpath)!r})
 from gputrack.cli import job, main
-from tests.footage import BrightTracker
+from tests.footage import BrightFollower, BrightTracker
 job.make_tracker = lambda *_, **__: BrightTracker(device="cpu")
-resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))
+{setup}
 main()"""
-    arguments = ["track", video, "--box", "4,6,12,10", "-o", "out", "--outputs", f"masks,{outputs}"]
-    ended = subprocess.run([sys.executable, "-B", "-c", program, *arguments], capture_output=True, text=True)
+    return [sys.executable, "-B", "-c", program, "track", *arguments]
+
+
+@posix_only
+@pytest.mark.parametrize("frames", [8, 45])
+def test_a_killed_run_leaves_an_overlay_that_plays(video, tmp_path, request, frames):
+    stall = f"""
+def learn(self, frame, estimate):
+    self._box = estimate.box
+    if estimate.box[0] == {4 + frames}:
+        signal.pause()
+BrightFollower.learn = learn"""
+    with subprocess.Popen(command(request, stall, video, "--box", "4,6,12,10", "-o", "out")) as process:
+        while process.poll() is None and not (tmp_path / f"out/masks/{frames - 1:05d}.png").exists():
+            time.sleep(0.02)
+        process.kill()
+    with av.open("out/overlay.mp4") as file:
+        assert frames - 6 <= sum(1 for _ in file.decode(video=0)) <= frames
+
+
+@posix_only
+def test_a_full_temporary_folder_is_named(video, tmp_path, request, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))"
+    arguments = video, "--box", "54,6,12,10", "--start", "50", "-o", "out", "--outputs", "masks,csv"
+    ended = subprocess.run(command(request, limit, *arguments), capture_output=True, text=True)
+    assert ended.stderr.startswith(f"error: File too large: {tmp_path / 'scratch'}; that is the temporary folder")
+    assert finished_frames(tmp_path / "out")[-3:] == [47, 48, 49]
+
+
+@posix_only
+@pytest.mark.parametrize(("outputs", "limit"), [("csv", 1500), ("csv,coco", 5000), ("csv,overlay", 6000)])
+def test_a_full_disk_keeps_the_finished_frames(video, tmp_path, request, outputs, limit):
+    setup = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
+    arguments = video, "--box", "4,6,12,10", "-o", "out", "--outputs", f"masks,{outputs}"
+    ended = subprocess.run(command(request, setup, *arguments), capture_output=True, text=True)
     assert ended.returncode == 1
     assert ended.stderr.startswith("error: File too large: out/")
     assert len(ended.stderr.splitlines()) == 1

@@ -96,3 +96,9 @@ def test_masks_of_another_size_and_folders_with_no_clips_are_named(tmp_path):
         read_dataset(tmp_path)
     with pytest.raises(OSError, match="not a folder"):
         read_dataset(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("text", ["1;2,5;3;4\n\n5;6;7;8\n;;;", '"1","2.5","3","4"\r\n  \r\n"5","6","7","8"\r\n,,,'])
+def test_boxes_as_spreadsheets_save_them(tmp_path, text):
+    (tmp_path / "groundtruth.txt").write_text(text)
+    assert read_boxes(tmp_path / "groundtruth.txt").tolist() == [[0, 1.5, 3, 4], [4, 5, 7, 8]]

@@ -47,3 +47,19 @@ def test_box_scores_count_a_lost_target_as_missed_and_skip_an_absent_one():
     np.testing.assert_allclose(metrics.centre_errors(boxes, truth), [0, 5, 50, np.nan, np.nan])
     assert metrics.success_auc(boxes, truth) == pytest.approx((20 + 7) / 21 / 4)
     assert metrics.precision(boxes, truth) == 0.5
+
+
+@pytest.mark.parametrize("metric", [metrics.jaccard, metrics.boundary_f, metrics.mistracked_pixel_rate])
+def test_any_type_of_mask_scores_as_a_bool_one(metric):
+    truth = np.pad(np.ones((40, 40), bool), 20)
+    mask = np.roll(truth, 7, axis=1)
+    for convert in (
+        lambda m: m * np.uint8(2),
+        lambda m: m * np.uint8(255),
+        lambda m: m * 256,
+        np.float32,
+        np.ndarray.tolist,
+    ):
+        assert metric(convert(mask), truth) == metric(mask, convert(truth)) == metric(mask, truth)
+    with pytest.raises(ValueError, match="shape"):
+        metric(mask[:1], truth)

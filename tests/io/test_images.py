@@ -18,7 +18,9 @@ def test_a_folder_is_read_in_natural_order_without_strays(tmp_path):
     Image.fromarray(squares(12)[11]).save(folder / "11.JPG")
     for stray in ("._0.png", ".DS_Store", "Thumbs.db", "notes.txt", "mask.png"):
         (folder / stray).write_text("stray")
-    assert [number_of(frame) for frame in read_frames(folder)] == list(range(12))
+    with pytest.warns(UserWarning, match=r"passed over 1 .*mask\.png"):
+        assert [number_of(frame) for frame in read_frames(folder)] == list(range(12))
+    (folder / "mask.png").unlink()
     (folder / "5.png").write_bytes((folder / "5.png").read_bytes()[:60])
     with pytest.raises(OSError, match=r"5\.png; it is truncated"):
         list(read_frames(folder))
@@ -41,63 +43,96 @@ def test_images_keep_their_depth_and_stand_upright(tmp_path, stack):
         np.testing.assert_array_equal(frame, wanted, strict=True)
 
 
-def page_by_page(path, stack):
-    for page in stack:
-        tifffile.imwrite(path, page, append=True)
-
-
-def with_lzw(path, stack):
-    first, *rest = map(Image.fromarray, stack)
-    first.save(path, save_all=True, append_images=rest, compression="tiff_lzw")
+def numbers_read(folder, names):
+    """Save each name with its place in the list as its pixels, and give the places in the order read."""
+    for place, name in enumerate(names):
+        Image.new("L", (4, 4), place).save(folder / f"{name}.png")
+    return [int(frame[0, 0]) for frame in read_frames(folder)]
 
 
 @pytest.mark.parametrize(
-    "write",
+    "names",
     [
-        tifffile.imwrite,
-        page_by_page,
-        with_lzw,
-        lambda path, stack: tifffile.imwrite(path, stack, byteorder=">", compression="zlib"),
-        lambda path, stack: tifffile.imwrite(path, stack, imagej=True, metadata={"axes": "ZYX"}),
-        lambda path, stack: tifffile.imwrite(path, stack, imagej=True, truncate=True, metadata={"axes": "TYX"}),
-        lambda path, stack: tifffile.imwrite(path, stack, ome=True, bigtiff=True, metadata={"axes": "TYX"}),
+        "t_0.0 t_0.25 t_0.5 t_0.75 t_1.0 t_1.25 t_10.0",
+        "0 0.125 0.5 1 1.5 2",
+        "t0,5s t0,75s t1s t1,25s",
+        "t_-1.5 t_-0.25 t_0 t_0.3 t_0.30000000000000004",
+        "t_0.0 t_5e-05 t_0.0001 t_0.00015",
+        "1700000000.05 1700000000.1 1700000000.15",
+        "frame-1 frame-2 frame-10",
+        "cam1.8 cam1.9 cam1.10 cam1.11",
+        "v2.0009 v2.0010 v2.0011",
+        "2024-01-05_9.59.58 2024-01-05_9.59.59 2024-01-05_10.00.00",
+        "2_a9f3 9_77be 10_c0de 11_feed",
+        "a b c",
+        "mask1 mask2 mask10",
+        "img_t1_c1 img_t2_c1 img_t10_c1",
+        "z1 z2 z10",
     ],
 )
-def test_stacks_as_programs_write_them(tmp_path, stack, write):
-    write(tmp_path / "a.tif", stack)
-    np.testing.assert_array_equal(list(read_frames(tmp_path / "a.tif")), stack, strict=True)
+def test_numbers_in_names_sort_as_numbers(tmp_path, names):
+    assert numbers_read(tmp_path, names.split()) == list(range(len(names.split())))
 
 
-@pytest.mark.parametrize("length", [3, 4])
-def test_a_short_stack_saved_as_planes_is_not_taken_for_colour(tmp_path, stack, length):
-    tifffile.imwrite(tmp_path / "a.tif", stack[:length], photometric="minisblack")
-    np.testing.assert_array_equal(list(read_frames(tmp_path / "a.tif")), stack[:length])
+@pytest.mark.parametrize(
+    "strays",
+    [
+        ["frame0_mask"],
+        ["mask0"],
+        ["Copy of frame2", "frame2 copy", "frame2 - Kopie"],
+        ["frame1 (1)", "frame1_1", "frame0_painted"],
+        ["labels_frame7", "grid"],
+        [f"frame{k}_mask" for k in range(4)] + [f"frame{k}-overlay" for k in range(4)],
+    ],
+)
+def test_a_mask_or_a_copy_is_never_a_frame(tmp_path, strays):
+    with pytest.warns(UserWarning, match=f"passed over {len(strays)} "):
+        assert numbers_read(tmp_path, [f"frame{k}" for k in range(4)] + strays) == [0, 1, 2, 3]
 
 
-def test_a_colour_stack(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.array(squares(5)))
-    np.testing.assert_array_equal(list(read_frames(tmp_path / "a.tif")), squares(5))
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("frame0 frame1 frame2 painted0", "named in different ways"),
+        ("left1 left2 right1 right2", "named in different ways"),
+        ("t1_c1 t1_c2 t2_c1 t2_c2", "several channels"),
+        ("1 01 2", "both 01.png and 1.png"),
+    ],
+)
+def test_a_folder_with_no_clear_sequence_is_refused(tmp_path, names, message):
+    with pytest.raises(ValueError, match=message):
+        numbers_read(tmp_path, names.split())
 
 
-def test_extra_axes_need_channels(tmp_path, rng):
-    stack, path = rng.integers(0, 4096, (5, 3, 2, 9, 13)).astype(np.uint16), tmp_path / "a.tif"
-    tifffile.imwrite(path, stack, imagej=True, metadata={"axes": "TZCYX", "finterval": 0.5})
-    with pytest.raises(ValueError, match=r"TZCYX.*channels="):
-        read_frames(path)
-    with pytest.raises(ValueError, match="below 6"):
-        read_frames(path, channels=6)
-    shots = list(read_frames(path, channels=3).shots())
-    np.testing.assert_array_equal([shot.image for shot in shots], stack[:, 1, 1])
-    assert shots[4].time == 2.0
-    np.testing.assert_array_equal(next(read_frames(path, channels=(1, 0))), np.dstack(stack[0, 0, [1, 0, 0]]))
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.pnm", "a.jp2"])
+@pytest.mark.parametrize("shape", [(64, 64), (64, 64, 3)])
+def test_16_bits_are_kept_in_every_format(tmp_path, rng, name, shape):
+    image = rng.integers(0, 4096, shape, np.uint16)
+    lossless = [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000] if name == "a.jp2" else []
+    cv2.imwrite(tmp_path / name, image if len(shape) == 2 else image[:, :, ::-1], lossless)
+    np.testing.assert_array_equal(next(read_frames(tmp_path)), image, strict=True)
 
 
-@pytest.mark.parametrize("options", [None, {}, {"imagej": True}, {"compression": "zlib"}, {"ome": True}])
-def test_a_truncated_stack_is_not_taken_for_a_short_one(tmp_path, rng, options):
-    stack, path, frames = rng.integers(0, 65536, (6, 40, 50)).astype(np.uint16), tmp_path / "a.tif", []
-    page_by_page(path, stack) if options is None else tifffile.imwrite(path, stack, metadata={"axes": "TYX"}, **options)
-    path.write_bytes(path.read_bytes()[:15_000])
+def test_a_12_bit_pgm_keeps_its_values(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 2 1 4095\n" + np.array([7, 4000], ">u2").tobytes())
+    assert next(read_frames(tmp_path)).tolist() == [[7, 4000]]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.gif"])
+def test_an_animation_gives_all_its_frames(tmp_path, name):
+    first, *rest = map(Image.fromarray, squares(10))
+    first.save(tmp_path / name, save_all=True, append_images=rest, duration=50, lossless=True)
+    shots = list(read_frames(tmp_path / name).shots())
+    np.testing.assert_array_equal([shot.image for shot in shots], squares(10))
+    np.testing.assert_allclose([shot.time for shot in shots], np.arange(10) / 20)
+    assert [number_of(shot.image) for shot in read_frames(tmp_path / name).shots_before(7)] == [6, 5, 4, 3, 2, 1, 0]
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-150])
     with pytest.raises(OSError, match="truncated"):
-        frames.extend(read_frames(path))
-    assert frames
-    np.testing.assert_array_equal(frames, stack[: len(frames)])
+        list(read_frames(tmp_path / name))
+
+
+def test_an_animation_in_a_folder_is_not_one_frame(tmp_path):
+    first, *rest = map(Image.fromarray, squares(3))
+    first.save(tmp_path / "0.png", save_all=True, append_images=rest)
+    with pytest.raises(ValueError, match="is an animation"):
+        list(read_frames(tmp_path))

@@ -1,5 +1,6 @@
 import csv
 import json
+from fractions import Fraction
 
 import av
 import cv2
@@ -10,10 +11,10 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from skimage.measure import regionprops
 
-from gputrack import Estimate, Track, Tracks, read_frames
+from gputrack import Estimate, Track, Tracks, read_frames, read_mask
 from gputrack.io import OverlayWriter, measure
 from gputrack.results.estimate import Outline
-from tests.footage import square_mask, squares
+from tests.footage import square_mask, squares, write_video
 
 
 def estimate_of(mask):
@@ -75,6 +76,29 @@ def test_masks_table_and_mot(tmp_path, second):
     ]
     with Image.open(tmp_path / "summary.png") as image:
         assert np.ptp(np.array(image.convert("RGB")), axis=2).max() > 100  # coloured curves
+
+
+@pytest.mark.parametrize("ids", [(255,), (1, 255), (65535,), (3, 256), (7, 65536), (2**32 - 2, 2**32 - 1)], ids=str)
+def test_every_output_keeps_any_id(tmp_path, ids):
+    tracks = Tracks({id_: Track([estimate_of(square_mask(0, row))]) for row, id_ in enumerate(ids)})
+    for _ in range(2):
+        tracks.export(tmp_path, squares(1), outputs="masks,csv,mot,coco,overlay,plot", overwrite=True)
+    (mask,) = (tmp_path / "masks").iterdir()
+    assert mask.name == ("00000.png" if max(ids) < 65536 else "00000.tif")
+    np.testing.assert_array_equal(read_mask(mask), sum(id_ * square_mask(0, row) for row, id_ in enumerate(ids)))
+    assert tuple(int(row["id"]) for row in csv.DictReader((tmp_path / "track.csv").read_text().splitlines())) == ids
+    assert tuple(int(row.split(",")[1]) for row in (tmp_path / "mot.txt").read_text().splitlines()) == ids
+    assert tuple(each["track_id"] for each in COCO(tmp_path / "coco.json").anns.values()) == ids
+    tracks.save(tmp_path / "tracks.npz")
+    assert tuple(Tracks.load(tmp_path / "tracks.npz")) == ids
+
+
+@pytest.mark.parametrize(("turn", "expected"), [(None, Fraction(4, 3)), ((90, False), Fraction(3, 4))])
+def test_the_overlay_keeps_the_pixel_aspect(tmp_path, turn, expected):
+    video = write_video(tmp_path / "a.mp4", squares(2), turn=turn, aspect=Fraction(4, 3))
+    Track([Estimate.lost(next(read_frames(video)).shape[:2])] * 2).export(tmp_path / "out", video)
+    with av.open(tmp_path / "out/overlay.mp4") as file:
+        assert file.streams.video[0].sample_aspect_ratio == expected
 
 
 @pytest.mark.parametrize("shape", [(48, 96), (47, 95)])

@@ -49,6 +49,20 @@ def test_variable_rate_keeps_its_timestamps(tmp_path):
     np.testing.assert_allclose([shot.time for shot in read_frames(path).shots()], times)
 
 
+@pytest.mark.parametrize("rate", [7, 60])
+@pytest.mark.parametrize("name", ["a.h264", "a.mp4", "a.mkv", "a.avi", "a.ts", "a.flv"])
+def test_the_rate_is_the_streams_own(tmp_path, name, rate):
+    footage = read_frames(write_video(tmp_path / name, squares(rate + 1), rate=rate))
+    assert footage.fps == pytest.approx(rate, rel=1e-3)
+    assert footage.shot(rate).time == pytest.approx(1, abs=2e-3)
+
+
+def test_a_stream_that_states_no_rate_has_no_times(tmp_path):
+    footage = read_frames(write_video(tmp_path / "a.mjpeg", squares(3), "mjpeg", "yuvj420p"))
+    assert footage.fps is None
+    assert np.isnan(footage.shot(2).time)
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("degrees", [0, 90, 180, -90])
 def test_frames_are_upright(tmp_path, degrees, mirrored):

@@ -57,3 +57,12 @@ def test_the_largest_values_on_the_target_give_finite_results(make, frames, rng,
 @pytest.mark.parametrize("limits", [(0, 1e-300), (-1.7e308, 1.7e308), (1e20, 2e20), (1e305, 1e306)])
 def test_any_intensity_range_gives_finite_scores(make, frames, limits):
     assert np.isfinite(make(device="cpu", intensity_range=limits).track(frames, box=BOX).scores).all()
+
+
+@pytest.mark.parametrize(
+    "box", [(30, 20, 1e-8, 24), (20, 30, 24, 1e-8), (30, 30, 1e-300, 1e-300), (96 - 1e-7, 0, 9, 64)]
+)
+def test_a_sliver_of_a_box_is_a_pixel_wide(make, frames, box):
+    track = make(device="cpu").track(frames, box=box)
+    assert len(track) == len(frames)
+    assert not track.found[0] or track.boxes[0, 2:].min() >= 1

@@ -76,7 +76,8 @@ class MivtFollower(Follower):
         self._presence = Presence(THRESHOLDS)
         # The patch keeps a pixel's size or its first, and stays within twice the frame.
         self._least = np.array([[min(state[SCALE], 1 / PATCH_SIDE)], [state[ASPECT] / 4]])
-        self._most = np.array([[2 * max(frame.shape) / PATCH_SIDE], [state[ASPECT] * 4]])
+        widest = 2 * max(frame.shape) / max(state[ASPECT], 1)
+        self._most = np.array([[widest / PATCH_SIDE], [state[ASPECT] * 4]])
         matrices = affine_state.matrices(self._particles)
         self._model.errors(frame, matrices)
         self._model.centre_on(self._model.patch(0))
