@@ -126,6 +126,11 @@ def _from_grey(values: np.ndarray, is_lossy: bool = False) -> np.ndarray:
     return values
 
 
+def _without_void(ids: np.ndarray) -> np.ndarray:
+    """For ids whose 255 has the void colour. After 254, it is just the next object."""
+    return ids if (ids == VOID - 1).any() else np.where(ids == VOID, 0, ids)
+
+
 def _is_rimmed_with_void(values: np.ndarray) -> bool:
     objects = (values > 0) & (values < VOID)
     rim = values[(_brightest_near(objects, 1) > 0) & ~objects]
@@ -135,7 +140,7 @@ def _is_rimmed_with_void(values: np.ndarray) -> bool:
 def _from_palette(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
     used = np.flatnonzero(np.bincount(indices.ravel()))
     if used[-1] <= VOID and (palette[used, :3] == PALETTE[used]).all():
-        return np.where(indices == VOID, 0, indices)
+        return _without_void(indices)
     rgb, alpha = palette[:, :3], palette[:, 3]
     brightness = np.where(alpha[used].min() < 255, alpha, rgb.max(1))
     is_background = brightness == 0
@@ -146,9 +151,7 @@ def _from_palette(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
     labels = np.where(alpha[indices] == 0, 0, indices)
     if labels.max() != VOID:
         return labels
-    if (rgb[VOID] == PALETTE[VOID]).all():
-        return np.where(labels == VOID, 0, labels)
-    return _from_grey(labels)
+    return _without_void(labels) if (rgb[VOID] == PALETTE[VOID]).all() else _from_grey(labels)
 
 
 def _from_colours(pixels: np.ndarray, is_lossy: bool = False) -> np.ndarray:
@@ -190,7 +193,7 @@ def _ids_of(colours: np.ndarray) -> np.ndarray:
     """DAVIS colours keep their ids. Any others are numbered in order."""
     known = {key: id_ for id_, key in enumerate((PALETTE @ _PACKING).tolist()) if id_}
     ids = np.array([known.get(key, 0) for key in (colours @ _PACKING).tolist()])
-    return np.where(ids == VOID, 0, ids) if ids.all() else np.arange(1, len(ids) + 1)
+    return _without_void(ids) if ids.all() else np.arange(1, len(ids) + 1)
 
 
 def _flat_colours(keys: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, float]:

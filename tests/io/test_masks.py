@@ -116,6 +116,13 @@ def test_a_packed_tissue_keeps_its_ids(rng, count):
     assert list(split_labels(labels)) == np.unique(labels).tolist()
 
 
+def test_a_full_davis_palette_keeps_its_last_id(tmp_path):
+    labels = cells(range(1, 256), 3, 5)
+    paletted(labels, PALETTE).save(tmp_path / "m.png")
+    np.testing.assert_array_equal(read_mask(tmp_path / "m.png"), labels)
+    np.testing.assert_array_equal(as_labels(PALETTE[labels], "labels"), labels)
+
+
 def test_tiny_cells_in_colours_or_a_palette_stay_apart(tmp_path, rng):
     labels, colours = cells(range(1, 201), 2, 2), np.vstack([(0, 0, 0), rng.integers(1, 256, (200, 3))])
     paletted(labels, colours).save(tmp_path / "m.png")
