@@ -2,12 +2,15 @@
 
 from gputrack import ops
 from gputrack.io import read_frames, read_mask
+from gputrack.results.doubts import Doubt
 from gputrack.results.estimate import Estimate
 from gputrack.results.track import Track, Tracks
 from gputrack.session.session import Session
 from gputrack.trackers.box_tracker import BoxTracker
+from gputrack.trackers.crowd_tracker import CrowdTracker
 from gputrack.trackers.dgacm import DGACM
 from gputrack.trackers.ivt import IVT, MIVT
+from gputrack.trackers.linking import link
 from gputrack.trackers.mivt.follower import AffineEstimate
 from gputrack.trackers.multi import MultiTracker
 from gputrack.trackers.opencv import OpenCVTracker
@@ -20,6 +23,8 @@ __all__ = [
     "MIVT",
     "AffineEstimate",
     "BoxTracker",
+    "CrowdTracker",
+    "Doubt",
     "Estimate",
     "MultiTracker",
     "OpenCVTracker",
@@ -27,6 +32,7 @@ __all__ = [
     "Session",
     "Track",
     "Tracks",
+    "link",
     "ops",
     "read_frames",
     "read_mask",

@@ -32,6 +32,7 @@ class Backend(ABC):
 
     if TYPE_CHECKING:  # each family's functions are checked against its CUDA module
         from gputrack.backends.cuda import (
+            basins,
             blocks,
             blur,
             contour,
@@ -46,7 +47,10 @@ class Backend(ABC):
             levelset,
             morphology,
             refine,
+            regions,
             resample,
+            rims,
+            scene,
             subspace,
             summary,
             svm,

@@ -28,7 +28,7 @@ def blurred_clip(length: int = 400, shape: Shape = (480, 640)) -> Clip:
     The paper gives no blur, colours or sizes. Here σ is 5 pixels, and the truth is the ellipse before blurring.
     The ellipse crosses once whatever the length, so take ``blurred_clip()[:n]`` for a short clip at the same speed.
     """
-    times = _checked_times(length, shape)
+    times = checked_times(length, shape)
     height, width = shape
     shades = np.linspace((225, 225, 215), (170, 40, 50), 256).round().astype(np.uint8)
 
@@ -36,7 +36,7 @@ def blurred_clip(length: int = 400, shape: Shape = (480, 640)) -> Clip:
         progress = time / max(length - 1, 1)
         centre = width * (0.15 + 0.7 * progress), height * (0.5 + 0.22 * math.sin(4 * math.pi * progress))
         major = 0.125 * min(shape) * (1 + 0.25 * math.sin(6 * math.pi * progress))
-        region, along, across = _local_grid(centre, major, 2 * math.pi * progress, shape)
+        region, along, across = local_grid(centre, major, 2 * math.pi * progress, shape)
         image = np.zeros(shape, np.uint8)
         image[region.slices] = np.hypot(along, across / 0.65) <= major
         return image
@@ -71,7 +71,7 @@ def moving_clip(
         pan: The camera's motion to the right, in pixels a frame.
         noise: The deviation of the sensor's noise, in grey levels.
     """
-    times = _checked_times(length, shape)
+    times = checked_times(length, shape)
     as_number(as_count(objects, "objects"), "objects", 1 + lookalikes, 255)
     rng = np.random.default_rng(seed)
     columns = min(objects, math.ceil(math.sqrt(objects * shape[1] / shape[0])))
@@ -121,7 +121,7 @@ class _Creature:
 
     def pose(self, time: int, shape: Shape) -> tuple[Region, np.ndarray, np.ndarray]:
         """The region around it, how much of each pixel there it covers, and their places on the unit disc."""
-        region, along, across = _local_grid(self._path(time), _REACH * self._radius, self._spin * time, shape)
+        region, along, across = local_grid(self._path(time), _REACH * self._radius, self._spin * time, shape)
         angle, rim = np.arctan2(across, along), np.ones_like(along)
         ripples = _LOBES.tolist(), _LOBE_DEPTHS.tolist(), (self._phases + self._rates * time).tolist()
         for lobes, depth, phase in zip(*ripples, strict=True):
@@ -135,12 +135,12 @@ class _Creature:
         image[region.slices] = cv2.blendLinear(colours, image[region.slices], coverage, 1 - coverage)
 
 
-def _checked_times(length: int, shape: Shape) -> range:
+def checked_times(length: int, shape: Shape) -> range:
     check_frame_size((as_count(shape[0], "shape", 16), as_count(shape[1], "shape", 16)), "shape")
     return range(as_count(length, "length", 1))
 
 
-def _local_grid(
+def local_grid(
     centre: np.ndarray | tuple[float, float], reach: float, angle: float, shape: Shape
 ) -> tuple[Region, np.ndarray, np.ndarray]:
     """The pixels within ``reach`` of ``centre``, and their coordinates on axes turned by ``angle``."""
@@ -175,7 +175,7 @@ def _meeting(index: int, count: int, radius: float, length: int, shape: Shape) -
     return place
 
 
-def _clouds(shape: Shape, cells: int, rng: np.random.Generator) -> np.ndarray:
+def clouds(shape: Shape, cells: int, rng: np.random.Generator) -> np.ndarray:
     """Smooth noise of about unit deviation, with ``cells`` bumps down its height."""
     coarse = rng.standard_normal((cells, max(2, cells * shape[1] // shape[0])), np.float32)
     return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
@@ -192,7 +192,7 @@ def _pebbles(shape: Shape, rng: np.random.Generator) -> np.ndarray:
         for scale, light, lift in ((1.12, 0.62, -0.06), (1, 0.92, 0), (0.8, 1, 0.07), (0.5, 1.07, 0.16)):
             outline = (x - lift * typical, y - lift * typical), (scale * axes).tolist(), angle
             cv2.ellipse(image, outline, (light * colour).tolist(), -1, cv2.LINE_AA)
-    light = 1 + 0.08 * _clouds(shape, 4, rng) + 0.04 * _clouds(shape, min(height // 2, 200), rng)
+    light = 1 + 0.08 * clouds(shape, 4, rng) + 0.04 * clouds(shape, min(height // 2, 200), rng)
     return cv2.convertScaleAbs(cv2.GaussianBlur(image, (0, 0), typical / 16) * light[:, :, None])
 
 
@@ -200,7 +200,7 @@ def _skin(hue: float, rng: np.random.Generator) -> np.ndarray:
     """A dome of one hue with pale spots, over the unit disc."""
     shape = _SKIN_SIZE, _SKIN_SIZE
     body, pale = (255 * np.array(colorsys.hsv_to_rgb(hue, *tone)) for tone in ((0.88, 0.95), (0.3, 1)))
-    spots = np.clip(4 * _clouds(shape, 14, rng) - 2.5, 0, 1)[:, :, None]
+    spots = np.clip(4 * clouds(shape, 14, rng) - 2.5, 0, 1)[:, :, None]
     across = np.linspace(-1, 1, _SKIN_SIZE) ** 2
-    light = 1 - 0.22 * np.minimum(across + across[:, None], 1) ** 2 + 0.04 * _clouds(shape, 40, rng)
+    light = 1 - 0.22 * np.minimum(across + across[:, None], 1) ** 2 + 0.04 * clouds(shape, 40, rng)
     return cv2.convertScaleAbs((body + (pale - body) * spots) * light[:, :, None])

@@ -14,6 +14,7 @@ from gputrack.evaluation.clip import Clip
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import jaccard
 from gputrack.trackers.catalog import TRACKERS, make_tracker
+from gputrack.trackers.crowd_tracker import CrowdTracker
 
 ARRAY_LIMIT = 1e-3
 """Of the largest value. Devices round and sum differently."""
@@ -100,11 +101,28 @@ def trackers() -> dict[str, Callable[[Backend], np.ndarray]]:
     def run(name: str, preset: str | None, clip: Clip, hint: dict[str, Any], device: Backend) -> np.ndarray:
         return np.asarray(make_tracker(name, preset=preset, device=device).track(clip.frames, **hint).masks)
 
+    def crowd(look: Any, boxes: Any, divisions: bool, device: Backend) -> np.ndarray:
+        frames = [np.roll(look, time // 4, axis=1) for time in range(5)]
+        return (
+            np.asarray(
+                CrowdTracker(divisions=divisions, arena=(0, 0, 71, 40), device=device).track(frames, boxes).labels
+            )
+            > 0
+        )
+
+    rows, columns = np.indices((40, 72))
+    radii = np.hypot(rows - 20, columns % 24 - 12)
+    discs, rings = (
+        np.uint8(40 + 150 * (radii < 8)),
+        np.uint8(128 + 50 * (abs(radii - 9) < 1) - 50 * (abs(radii - 7) < 1)),
+    )
     box, mask = {"box": clip.boxes[0]}, {"mask": clip.masks[0]}
     return {f"{name} from a box": partial(run, name, None, clip[:3], box) for name in TRACKERS} | {
         "dgacm from nothing": partial(run, "dgacm", None, clip, {}),
         "dgacm, lost and found": partial(run, "dgacm", None, painted_over(clip, 3, 2), mask),
         "dgacm, paper preset": partial(run, "dgacm", "paper", clip[:3], mask),
+        "crowd by contrast": partial(crowd, discs, None, True),
+        "crowd by rims": partial(crowd, rings, [(4, 12, 17, 17)], False),
     }
 
 

@@ -82,6 +82,10 @@ class Footage(ABC):
         shots = self._read_backwards(self.first, number)
         return _read_ahead(shots) if self.owns_frames else shots
 
+    def glimpses(self, numbers: Sequence[int]) -> Iterator[Any]:
+        """The images of some rising frame numbers, from a source that states its length."""
+        return (self.shot(number).image for number in numbers)
+
     def __iter__(self) -> Iterator[np.ndarray]:
         return self._cursor or (shot.image for shot in self.shots())
 

@@ -1,6 +1,7 @@
 """One frame's outcome, as it passes from a tracker to the writers."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 
 from gputrack.frame import Frame
 from gputrack.geometry import Shape
+from gputrack.results.doubts import Doubt
 from gputrack.results.estimate import Estimate
 
 
@@ -17,8 +19,12 @@ class Result(NamedTuple):
     time: float
     """Seconds since frame 0, or NaN."""
     frame_shape: Shape
-    estimates: dict[int, Estimate]
+    estimates: Mapping[int, Estimate]
     frame: Frame | None = None
+    parents: Mapping[int, int] = {}
+    """Of the objects that a division starts in this frame, by their ids."""
+    doubts: tuple[Doubt, ...] = ()
+    """Those that came to light in this frame."""
 
 
 class Measures(NamedTuple):

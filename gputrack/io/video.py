@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from fractions import Fraction
 from functools import cached_property
@@ -23,6 +23,7 @@ from gputrack.io.video_index import Index
 BACKWARD_PIXELS = 100_000_000
 """Reading backwards decodes this many pixels at a time: 48 frames of 1080p."""
 
+_FRAMES_A_SEEK = 60  # about what a seek must decode, from the key frame before its target
 _RATE_PACKETS = 64
 
 
@@ -129,6 +130,14 @@ class Video(Footage):
         with closing(self._timed(first, stop)) as shots:
             for shot in shots:
                 yield self._shown(shot, reformatter)
+
+    def glimpses(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+        if numbers[-1] - numbers[0] > _FRAMES_A_SEEK * len(numbers):
+            yield from super().glimpses(numbers)
+            return
+        reformatter = VideoReformatter()
+        with closing(self._timed(numbers[0], numbers[-1] + 1)) as shots:
+            yield from (self._shown(shot, reformatter).image for shot in shots if shot.number in numbers)
 
     def _read_backwards(self, first: int, stop: int) -> Shots:
         reformatter, size = VideoReformatter(), max(BACKWARD_PIXELS // max(self._pixels, 1), 1)

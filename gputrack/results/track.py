@@ -8,11 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from gputrack.frame import Channels, FrameChecker, as_intensity_range
+from gputrack.geometry import Shape
 from gputrack.io import archive
 from gputrack.io.folder import DEFAULT_OUTPUTS, ResultWriter
 from gputrack.io.result import Result
 from gputrack.io.sources import as_footage
+from gputrack.results.doubts import Doubt, worst_first
 from gputrack.results.estimate import Estimate
+
+_MOST_SHOWN = 20
 
 
 class Masks(Sequence[np.ndarray]):
@@ -32,16 +36,41 @@ class Masks(Sequence[np.ndarray]):
         return np.array(list(self), dtype or bool)
 
 
+class Labels(Sequence[np.ndarray]):
+    """``(H, W)`` images of ids, with 0 for no object, each drawn when read. Of two boxes, the higher id shows."""
+
+    def __init__(self, frames: Sequence[Mapping[int, Estimate]], shape: Shape, dtype: np.dtype) -> None:
+        self._frames, self._shape, self._dtype = frames, shape, dtype
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Labels(self._frames[index], self._shape, self._dtype)
+        image = np.zeros(self._shape, self._dtype)
+        for id_, estimate in self._frames[index].items():
+            if estimate.outline is not None:
+                image[estimate.outline.region.slices][estimate.outline.mask()] = id_
+        return image
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(list(self), dtype or self._dtype)
+
+
 class Track(Sequence[Estimate]):
     """An ``Estimate`` for every frame, the first included.
 
     Attributes:
         frame_numbers: ``(T,)`` each frame's number in its source.
         times: ``(T,)`` seconds since the source's frame 0; NaN if it has no clock.
+        doubts: Where a person should check it, worst first.
     """
 
-    def __init__(self, estimates: Iterable[Estimate], frame_numbers: Any = None, times: Any = None) -> None:
-        self._estimates = list(estimates)
+    def __init__(
+        self, estimates: Iterable[Estimate], frame_numbers: Any = None, times: Any = None, doubts: Iterable[Doubt] = ()
+    ) -> None:
+        self._estimates, self.doubts = list(estimates), worst_first(doubts)
         self.frame_numbers = np.arange(len(self)) if frame_numbers is None else np.array(frame_numbers, int)
         self.times = np.full(len(self), np.nan) if times is None else np.array(times, float)
 
@@ -50,7 +79,11 @@ class Track(Sequence[Estimate]):
 
     def __getitem__(self, index: Any) -> Any:
         picked = self._estimates[index]
-        return Track(picked, self.frame_numbers[index], self.times[index]) if isinstance(index, slice) else picked
+        if not isinstance(index, slice):
+            return picked
+        numbers = self.frame_numbers[index]
+        doubts = (doubt for doubt in self.doubts if ((doubt.first <= numbers) & (numbers <= doubt.last)).any())
+        return Track(picked, numbers, self.times[index], doubts)
 
     def __repr__(self) -> str:
         return f"Track({len(self)} frames, found in {self.found.sum()})"
@@ -85,28 +118,52 @@ class Track(Sequence[Estimate]):
         tracks = Tracks.load(path)
         if len(tracks) > 1:
             raise ValueError(f"{path} holds {len(tracks)} objects; open it with Tracks.load")
-        return next(iter(tracks.values()))
+        track = next(iter(tracks.values()))
+        track.doubts = tracks.doubts  # they name the id that it had among others
+        return track
 
 
 class Tracks(Mapping[int, Track]):
-    """A ``Track`` for each id, all over the same frames. An object counts as lost wherever it was not followed."""
+    """A ``Track`` for each id, all over the same frames. An object counts as lost wherever it was not followed.
 
-    def __init__(self, tracks: Mapping[int, Track]) -> None:
-        self._tracks = dict(sorted(tracks.items()))
+    Attributes:
+        parents: The parent of each object that a division started, by its id.
+        doubts: Where a person should look, worst first.
+    """
+
+    def __init__(
+        self, tracks: Mapping[int, Track], parents: Mapping[int, int] | None = None, doubts: Iterable[Doubt] = ()
+    ) -> None:
         if not tracks:
             raise ValueError("tracks is empty; it must hold at least one Track")
-        first, *others = self._tracks.values()
+        ordered = dict(sorted(tracks.items()))
+        first, *others = ordered.values()
         if any(not np.array_equal(track.frame_numbers, first.frame_numbers) for track in others):
             raise ValueError("the tracks cover different frames; all must cover the same ones")
-        self.frame_numbers, self.times = first.frame_numbers, first.times
+        self.frame_numbers, self.times, self.parents = first.frame_numbers, first.times, dict(parents or {})
+        self.doubts = worst_first({*doubts, *(doubt for track in ordered.values() for doubt in track.doubts)})
+        self._tracks: dict[int, Track | None] = dict(ordered)
+        self._frames: list[Mapping[int, Estimate]] = [
+            dict(zip(ordered, estimates, strict=True)) for estimates in zip(*ordered.values(), strict=True)
+        ]
+        self._shape = first[0].frame_shape if first else (0, 0)
 
     @classmethod
     def collect(cls, results: Iterable[Result]) -> Self:
+        """Results are kept as they are, and an id's track is made when it is first read: a crowd has very many."""
         kept = [result._replace(frame=None) for result in results]
-        numbers, times, shapes, estimates, _ = zip(*kept, strict=True)
-        absent = Estimate.lost(shapes[0])
-        ids = set().union(*estimates)
-        return cls({id_: Track((each.get(id_, absent) for each in estimates), numbers, times) for id_ in ids})
+        tracks = cls.__new__(cls)
+        tracks._frames, tracks._shape = [result.estimates for result in kept], kept[0].frame_shape
+        tracks._tracks = dict.fromkeys(sorted(set().union(*tracks._frames)))
+        if not tracks._tracks:
+            raise ValueError("there is no object in any frame")
+        tracks.frame_numbers = np.array([result.number for result in kept], int)
+        tracks.times = np.array([result.time for result in kept], float)
+        families = (pair for result in kept for pair in result.parents.items())
+        tracks.parents = {child: parent for child, parent in families if child in tracks}
+        doubts = (doubt for result in kept for doubt in result.doubts)
+        tracks.doubts = worst_first(doubt for doubt in doubts if all(id_ in tracks for id_ in doubt.ids))
+        return tracks
 
     def __len__(self) -> int:
         return len(self._tracks)
@@ -114,15 +171,35 @@ class Tracks(Mapping[int, Track]):
     def __iter__(self) -> Iterator[int]:
         return iter(self._tracks)
 
+    def __contains__(self, id_: object) -> bool:
+        return id_ in self._tracks
+
     def __getitem__(self, id_: int) -> Track:
-        return self._tracks[id_]
+        if (track := self._tracks[id_]) is None:
+            absent = Estimate.lost(self._shape)
+            estimates = (frame[id_] if id_ in frame else absent for frame in self._frames)  # noqa: SIM401 - get is slow
+            doubts = (doubt for doubt in self.doubts if id_ in doubt.ids)
+            track = self._tracks[id_] = Track(estimates, self.frame_numbers, self.times, doubts)
+        return track
 
     def __repr__(self) -> str:
-        return f"Tracks({self._tracks})"
+        if len(self) > _MOST_SHOWN:
+            return f"Tracks({len(self)} objects over {len(self._frames)} frames)"
+        return f"Tracks({dict(self)})"
 
-    def _results(self) -> Iterator[Result]:
-        for number, time, *estimates in zip(self.frame_numbers.tolist(), self.times, *self.values(), strict=True):
-            yield Result(number, time, estimates[0].frame_shape, dict(zip(self, estimates, strict=True)))
+    @property
+    def labels(self) -> Labels:
+        return Labels(self._frames, self._shape, np.promote_types(np.min_scalar_type(max(self)), np.uint16))
+
+    def results(self) -> Iterator[Result]:
+        """Each frame's estimates of the objects that were followed in it, as ``stream`` gives them."""
+        doubts: dict[int, list[Doubt]] = {}
+        for doubt in self.doubts:
+            doubts.setdefault(min(doubt.last, self.frame_numbers[-1]), []).append(doubt)
+        unborn = dict(self.parents)
+        for number, time, estimates in zip(self.frame_numbers.tolist(), self.times, self._frames, strict=True):
+            born = {id_: unborn.pop(id_) for id_ in (estimates if unborn else ()) if id_ in unborn}
+            yield Result(number, time, self._shape, estimates, None, born, tuple(doubts.get(number, ())))
 
     def export(
         self,
@@ -147,12 +224,12 @@ class Tracks(Mapping[int, Track]):
         source: dict[str, Any] = {"source_fps": footage.fps, "pixel_aspect": footage.pixel_aspect} if footage else {}
         with ResultWriter(folder, outputs, fps=fps, pixel_size=pixel_size, overwrite=overwrite, **source) as out:
             if footage is None:
-                for result in self._results():
+                for result in self.results():
                     out.write(result)
                 return
             check = FrameChecker(as_intensity_range(intensity_range), channels)
             with closing(footage.shots(int(self.frame_numbers[0]))) as shots:
-                for result in self._results():
+                for result in self.results():
                     shot = next((shot for shot in shots if shot.number == result.number), None)
                     if shot is None or (frame := check(shot.image)).shape != result.frame_shape:
                         raise ValueError(f"frames has no frame {result.number} of the tracked size; pass those tracked")

@@ -1,11 +1,12 @@
 """One pass over one video, for any number of objects."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from gputrack.frame import Frame, FrameChecker
 from gputrack.geometry import Box
 from gputrack.results.estimate import Estimate
-from gputrack.session.engine import Engine
+from gputrack.session.engine import Engine, FindingEngine
 from gputrack.session.marks import Mark, Marks, as_id, new_ids
 
 
@@ -49,7 +50,7 @@ class Session:
         if id in self.engine.ids:
             self.engine.remove(id)
 
-    def step(self, frame: Any, marks: Marks | None = None) -> dict[int, Estimate]:
+    def step(self, frame: Any, marks: Marks | None = None) -> Mapping[int, Estimate]:
         """Follow every object into the next frame. ``marks`` add to those from ``add`` and ``correct``.
 
         If the frame or a mark is refused, no object moves on, and a refused mark is dropped.
@@ -64,7 +65,8 @@ class Session:
                 raise
         estimates = self.engine.step(checked, fitted)
         self._waiting = {}
-        self.highest_id = max(self.highest_id, next(reversed(estimates), 0))
+        highest = self.engine.highest_id if isinstance(self.engine, FindingEngine) else max(estimates, default=0)
+        self.highest_id = max(self.highest_id, highest)
         return estimates
 
     def _require(self, id_: int) -> None:

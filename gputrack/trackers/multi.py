@@ -34,14 +34,14 @@ class MultiTracker:
         """The objects that ``update`` follows."""
         return [] if self._live is None else self._live.ids
 
-    def init(self, frame: Any, boxes: Any = None, masks: Any = None, labels: Any = None) -> dict[int, Estimate]:
+    def init(self, frame: Any, boxes: Any = None, masks: Any = None, labels: Any = None) -> Mapping[int, Estimate]:
         """Start on a frame, forgetting all earlier objects."""
         session = self.tracker.session()
         estimates = session.step(frame, gather(boxes, masks, labels))
         self._live = session
         return estimates
 
-    def update(self, frame: Any, boxes: Any = None, masks: Any = None, labels: Any = None) -> dict[int, Estimate]:
+    def update(self, frame: Any, boxes: Any = None, masks: Any = None, labels: Any = None) -> Mapping[int, Estimate]:
         """Follow every object into the next frame, adding or correcting those that are marked."""
         if (session := self._live) is None:
             raise ValueError("call init(frame, boxes=...) before update")

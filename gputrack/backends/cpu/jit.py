@@ -20,7 +20,15 @@ _OPTIONS: dict[str, Any] = {
 }
 
 # Numba's cache notices edits to a kernel's own file only, so these, which kernels are compiled from, key it too.
-_SHARED_FILES = ("cpu/jit.py", "cpu/rows.py", "cpu/simd.py", "cpu/taps.py", "layouts.py", "records.py")
+_SHARED_FILES = (
+    "cpu/jit.py",
+    "cpu/rows.py",
+    "cpu/simd.py",
+    "cpu/taps.py",
+    "layouts.py",
+    "region_layout.py",
+    "records.py",
+)
 _SHARED_DIGEST = zlib.crc32(b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED_FILES))
 
 

@@ -1,0 +1,128 @@
+"""Connected components and their sums, all taken over runs, so that only the first scan costs a whole frame.
+
+``runs`` is int32 ``(capacity, RunField)`` and ``sums`` is uint64 ``(capacity, RegionSum)``. ``counts`` receives the
+numbers of runs and of regions. Either may exceed its capacity: the caller must then try again with more room.
+"""
+
+import numpy as np
+
+from gputrack.backends.cpu.jit import f32, inline, loop
+from gputrack.backends.region_layout import RegionSum, RunField
+
+_ROW, _START, _STOP, _REGION = (int(field) for field in RunField)
+_AREA, _X, _Y, _XX, _XY, _YY, _EVIDENCE, _RED, _GREEN, _BLUE, _PEAK, _KEY = (int(column) for column in RegionSum)
+_STRETCH = 64  # pixels that one vector test passes over
+
+
+@inline
+def _any_above(values: np.ndarray, floor: int) -> bool:
+    highest = values[0]
+    for i in range(values.size):
+        highest = max(highest, values[i])
+    return highest > floor
+
+
+@loop
+def _find_runs(keys: np.ndarray, floor: int, by_value: bool, runs: np.ndarray) -> int:
+    count, width = 0, keys.shape[1]
+    for y in range(keys.shape[0]):
+        row, x = keys[y], 0
+        if not _any_above(row, floor):
+            continue
+        for first in range(0, width, _STRETCH):
+            end = min(first + _STRETCH, width)
+            if x >= end or not _any_above(row[first:end], floor):
+                continue
+            x = max(x, first)
+            while x < end:
+                start, key = x, row[np.uint32(x)]
+                x += 1
+                if key <= floor:
+                    continue
+                while x < width and (row[np.uint32(x)] == key if by_value else row[np.uint32(x)] > floor):
+                    x += 1
+                if count < len(runs):
+                    runs[count, _ROW], runs[count, _START], runs[count, _STOP] = y, start, x
+                    runs[count, _REGION] = count
+                count += 1
+    return count
+
+
+@inline
+def _root(runs: np.ndarray, run: int) -> int:
+    while runs[run, _REGION] != run:
+        runs[run, _REGION] = runs[runs[run, _REGION], _REGION]
+        run = runs[run, _REGION]
+    return run
+
+
+@loop
+def _connect(keys: np.ndarray, by_value: bool, runs: np.ndarray) -> int:
+    """While runs are being joined, ``REGION`` points to an earlier run of the same region."""
+    first = 0  # the earliest run that may still touch one to come
+    for run in range(len(runs)):
+        y, start, stop = runs[run, _ROW], runs[run, _START], runs[run, _STOP]
+        while runs[first, _ROW] < y - 1 or (runs[first, _ROW] < y and runs[first, _STOP] < start):
+            first += 1
+        above = first
+        while runs[above, _ROW] < y and runs[above, _START] <= stop:
+            if not by_value or keys[y - 1, runs[above, _START]] == keys[y, start]:
+                a, b = _root(runs, above), _root(runs, run)
+                runs[max(a, b), _REGION] = min(a, b)
+            above += 1
+    regions = 0
+    for run in range(len(runs)):
+        earlier = runs[run, _REGION]
+        runs[run, _REGION] = regions if earlier == run else runs[earlier, _REGION]
+        regions += earlier == run
+    return regions
+
+
+@loop
+def label(keys: np.ndarray, floor: int, by_value: bool, runs: np.ndarray, counts: np.ndarray) -> None:
+    """The 8-connected regions of ``keys`` above ``floor``, numbered in reading order.
+
+    With ``by_value``, only equal keys connect.
+    """
+    counts[0] = _find_runs(keys, floor, by_value, runs)
+    counts[1] = _connect(keys, by_value, runs[: counts[0]]) if counts[0] <= len(runs) else 0
+
+
+@loop
+def measure(
+    runs: np.ndarray,
+    counts: np.ndarray,
+    keys: np.ndarray,
+    evidence: np.ndarray,
+    pixels: np.ndarray,
+    gain: float,
+    offset: float,
+    sums: np.ndarray,
+) -> None:
+    """Colours are those of ``pixels · gain + offset``, within 0..255 and rounded for each run."""
+    if counts[0] > len(runs) or counts[1] > len(sums):
+        return
+    totals, channels = sums.view(np.int64), pixels.shape[2]
+    totals[: counts[1]] = 0
+    for run in range(counts[0]):
+        y, start, stop = np.int64(runs[run, _ROW]), np.int64(runs[run, _START]), np.int64(runs[run, _STOP])
+        total, n = totals[runs[run, _REGION]], stop - start
+        x_sum = n * start + n * (n - 1) // 2
+        total[_AREA] += n
+        total[_X] += x_sum
+        total[_Y] += n * y
+        total[_XX] += n * start * (stop - 1) + n * (n - 1) * (2 * n - 1) // 6
+        total[_XY] += x_sum * y
+        total[_YY] += n * y * y
+        total[_KEY] = max(total[_KEY], np.int64(keys[y, start]))
+        strength, peak, red, green, blue = 0, 0, f32(0), f32(0), f32(0)
+        for x in range(np.uint32(start), np.uint32(stop)):
+            strength += evidence[y, x]
+            peak = max(peak, evidence[y, x])
+            red += f32(pixels[y, x, 0])
+            green += f32(pixels[y, x, channels // 2])
+            blue += f32(pixels[y, x, channels - 1])
+        total[_EVIDENCE] += strength
+        total[_PEAK] = max(total[_PEAK], peak)
+        for column, raw in ((_RED, red), (_GREEN, green), (_BLUE, blue)):
+            total[column] += np.int64(min(max(float(raw * gain + n * offset), 0.0), float(255 * n)) + 0.5)

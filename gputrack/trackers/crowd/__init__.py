@@ -1,0 +1,1 @@
+"""CrowdTracker's algorithm. ``engine.py`` lists its steps."""

@@ -1,0 +1,198 @@
+"""Which piece each object is in. A piece has a seat for its owner, and dearer ones for objects that touch the owner.
+
+Costs are negative log-likelihoods with heavy tails, so that no single surprise outweighs everything else.
+"""
+
+import math
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from gputrack.backends.cpu.jit import inline, kernel
+from gputrack.trackers.crowd.ellipses import direction, length, lengths, near_pairs, squared_distance, unlikeness
+from gputrack.trackers.crowd.pieces import ROW, START, STOP, Pieces
+from gputrack.trackers.crowd.records import NONE, TRAITS
+
+UNSEEN = 13.0
+"""The cost of taking no seat."""
+_NEWCOMER = 4.0  # saved by taking a piece that would otherwise be a new object
+_TOUCHING = 2.0
+_CRAMPED = 9.0  # for each body's area that a piece lacks
+_CRAMPED_AT_ONCE = 15.0  # the same for an object that was alone: a crossing begins with a touch
+_TURNING = 2.0
+_MOST_SEATS = 8
+_DENSE_LIMIT = 40_000  # entries up to which the dense solver is the faster
+
+
+@inline
+def uncertainty(each: np.void, habits: np.void) -> float:
+    """How far from its expected place an object is likely to be."""
+    step_squared = each["step_x"] ** 2 + each["step_y"] ** 2
+    variance = habits["stride"] ** 2 + 0.1 * step_squared + 0.1 * each["major"]
+    return math.sqrt(variance * (1 + each["missed"] + (each["touching"] > 0)))
+
+
+@inline
+def trait_cost(traits: np.ndarray, usual: np.ndarray, spreads: np.ndarray) -> float:
+    odds = 1.0
+    for trait in range(TRAITS):
+        odds *= 1 + ((traits[trait] - usual[trait]) / (2.5 * spreads[trait])) ** 2
+    return math.log(odds)
+
+
+@inline
+def _move_cost(squared: float, sigma: float, size: float) -> float:
+    # The square keeps a row of small shifts cheaper than one leap over them all.
+    return 2 * math.log(1 + squared / sigma**2) + squared / (size + 2 * sigma) ** 2
+
+
+@inline
+def _gap(each: np.void, runs: np.ndarray) -> float:
+    """The mean squared distance to a piece's pixels from three points along an object."""
+    cos, sin = direction(each["xx"], each["xy"], each["yy"])
+    total, stride = 0.0, 1 + len(runs) // 100
+    for along in (-1.0, 0.0, 1.0):
+        x, y = each["x"] + along * cos * math.sqrt(each["major"]), each["y"] + along * sin * math.sqrt(each["major"])
+        nearest = math.inf
+        for run in range(0, len(runs), stride):
+            across = max(runs[run, START] - x, x + 1 - runs[run, STOP], 0.0)
+            nearest = min(nearest, across**2 + (runs[run, ROW] - y) ** 2)
+        total += nearest
+    return total / 3
+
+
+@kernel
+def _reaches(objects: np.ndarray, habits: np.void) -> np.ndarray:
+    return np.array([0.6 * length(each) + 5 * uncertainty(each, habits) for each in objects], np.float64)
+
+
+@kernel
+def _price_seats(
+    objects: np.ndarray, pieces: Pieces, pairs: np.ndarray, habits: np.void, may_share: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The object, seat and cost of each offer, by rising object. Seat k of piece p is ``p * _MOST_SEATS + k``."""
+    table = pieces.table
+    owning, sharing = np.empty(len(pairs)), np.full(len(pairs), math.inf)
+    # The two likeliest owners of each piece: the room that is left for a guest depends on the owner's size.
+    best, best_costs = np.full((len(table), 2), NONE), np.full((len(table), 2), math.inf)
+    for pair in range(len(pairs)):
+        i, p = pairs[pair]
+        each, piece = objects[i], table[p]
+        sigma, size, squared = uncertainty(each, habits), length(each), squared_distance(each, piece)
+        cost = _move_cost(squared, sigma, size) + _TURNING * unlikeness(each, piece)
+        cost += trait_cost(piece["traits"], each["traits"], habits["spreads"])
+        cost += 2 * max(0.0, math.log(0.4 * each["area"] / piece["area"]))
+        if may_share and piece["area"] > 0.6 * each["area"] and squared < (0.5 * (size + length(piece)) + sigma) ** 2:
+            gap = _gap(each, pieces.runs[pieces.starts[p] : pieces.starts[p + 1]])
+            sharing[pair] = _TOUCHING + _move_cost(2 * gap, sigma, size)
+            cost = min(cost, sharing[pair] + _CRAMPED * max(0.0, 1.5 - piece["area"] / each["area"]))
+        owning[pair] = cost - _NEWCOMER * min(1.0, piece["area"] / each["area"])
+        rank = 0 if cost < best_costs[p, 0] else 1
+        if cost < best_costs[p, rank]:
+            best[p, 1], best_costs[p, 1] = best[p, 0], best_costs[p, 0]
+            best[p, rank], best_costs[p, rank] = i, cost
+
+    rows, seats = np.empty(_MOST_SEATS * len(pairs), np.int64), np.empty(_MOST_SEATS * len(pairs), np.int64)
+    costs, count = np.empty(_MOST_SEATS * len(pairs)), 0
+    for pair in range(len(pairs)):
+        i, p = pairs[pair]
+        owner = best[p, 1] if best[p, 0] == i else best[p, 0]
+        for seat in range(_MOST_SEATS if owner != NONE else 1):
+            cost = owning[pair]
+            if seat:
+                room = (table[p]["area"] - 0.85 * seat * objects[owner]["area"]) / objects[i]["area"]
+                cramped = _CRAMPED if objects[i]["touching"] else _CRAMPED_AT_ONCE
+                cost = sharing[pair] + cramped * max(0.0, 0.75 - room) + 0.01 * seat
+            if cost < UNSEEN:
+                rows[count], seats[count], costs[count] = (
+                    i,
+                    p * _MOST_SEATS + seat,
+                    cost + 0.5 * (objects[i]["missed"] > 0),
+                )
+                count += 1
+            elif seat:
+                break
+    return rows[:count], seats[:count], costs[:count]
+
+
+@kernel
+def _settle_undisputed(rows: np.ndarray, columns: np.ndarray, costs: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Give each row its cheapest column, and return the offers of rows for which that may not be best overall.
+
+    Those are the rows that want the same column, and any whose column one of those might take, and so on.
+    """
+    cheapest, starts = np.full(len(chosen), math.inf), np.searchsorted(rows, np.arange(len(chosen) + 1))
+    for offer in range(len(rows)):
+        if costs[offer] < cheapest[rows[offer]]:
+            cheapest[rows[offer]], chosen[rows[offer]] = costs[offer], columns[offer]
+    holders, is_disputed = np.full(columns.max() + 1, NONE), np.zeros(len(chosen), np.bool_)
+    waiting = []
+    for row in range(len(chosen)):
+        if chosen[row] != NONE and holders[chosen[row]] != NONE:
+            is_disputed[row] = True
+            waiting.append(row)
+        elif chosen[row] != NONE:
+            holders[chosen[row]] = row
+    while waiting:
+        row = waiting.pop()
+        for offer in range(starts[row], starts[row + 1]):
+            holder = holders[columns[offer]]
+            if holder != NONE and not is_disputed[holder]:
+                is_disputed[holder] = True
+                waiting.append(holder)
+    return np.flatnonzero(is_disputed[rows])
+
+
+def assign(rows: np.ndarray, columns: np.ndarray, costs: np.ndarray, count: int, refusal: float) -> np.ndarray:
+    """The column, or NONE, of each of ``count`` rows, at the least total cost. A row with none costs ``refusal``.
+
+    The offers are sorted by row.
+    """
+    chosen, is_worthwhile = np.full(count, NONE), costs < refusal
+    rows, columns, costs = rows[is_worthwhile], columns[is_worthwhile], costs[is_worthwhile]
+    if not len(rows) or not len(disputed := _settle_undisputed(rows, columns, costs, chosen)):
+        return chosen
+    row_names, rows = np.unique(rows[disputed], return_inverse=True)
+    column_names, columns = np.unique(columns[disputed], return_inverse=True)
+    height, width = len(row_names), len(column_names)
+    # Each row has a column of its own that stands for refusal. The sparse solver takes a weight of 0 for no offer.
+    rows, columns = np.append(rows, np.arange(height)), np.append(columns, width + np.arange(height))
+    weights = np.append(costs[disputed], np.full(height, refusal)) + 1 - costs.min()
+    if height * (width + height) <= _DENSE_LIMIT:
+        matrix = np.full((height, width + height), np.inf)
+        matrix[rows, columns] = weights
+        picked = linear_sum_assignment(matrix)[1]
+    else:  # whole numbers, since rounding errors can keep this solver from ending
+        picked = min_weight_full_bipartite_matching(csr_array((np.rint(100 * weights), (rows, columns))))[1]
+    chosen[row_names] = np.append(column_names, np.full(height, NONE))[picked]
+    return chosen
+
+
+def seat(objects: np.ndarray, pieces: Pieces, habits: np.void, may_share: bool) -> np.ndarray:
+    """Each object's piece, or NONE."""
+    pairs = near_pairs(objects, _reaches(objects, habits), pieces.table, 0.5 * lengths(pieces.table))
+    rows, seats, costs = _price_seats(objects, pieces, pairs, habits, may_share)
+    return assign(rows, seats, costs, len(objects), UNSEEN) // _MOST_SEATS  # NONE stays itself
+
+
+@kernel
+def _price_returns(
+    lost: np.ndarray, free: np.ndarray, habits: np.void, anywhere: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    reaches = 2 * _reaches(lost, habits) + (1e5 if anywhere else 0)
+    pairs = near_pairs(lost, reaches, free, np.zeros(len(free)))
+    costs = np.empty(len(pairs))
+    for pair in range(len(pairs)):
+        each, piece = lost[pairs[pair, 0]], free[pairs[pair, 1]]
+        spread = uncertainty(each, habits) + 0.3 * length(each)
+        costs[pair] = 3 * math.log(1 + squared_distance(each, piece) / spread**2)
+        costs[pair] += trait_cost(piece["traits"], each["traits"], habits["spreads"])
+    return pairs, costs
+
+
+def reseat(lost: np.ndarray, free: np.ndarray, habits: np.void, anywhere: bool) -> np.ndarray:
+    """A second chance, from farther away: the row of ``free``, or NONE, for each of ``lost``."""
+    pairs, costs = _price_returns(lost, free, habits, anywhere)
+    return assign(pairs[:, 0], pairs[:, 1], costs, len(lost), 1000.0 if anywhere else 0.85 * UNSEEN)

@@ -1,0 +1,182 @@
+"""CrowdTracker works out what to look for."""
+
+import cv2
+import numpy as np
+import pytest
+
+from gputrack import CrowdTracker
+from gputrack.evaluation.generated import moving_clip
+from gputrack.evaluation.metrics import jaccard
+from tests.crowds import SHAPE, body, film, ids_near, scene, two_lanes
+
+GRID = [(x, y) for x in range(20, 150, 30) for y in range(20, 110, 27)]
+
+
+def all_found(tracks, count):
+    return len(tracks) == count and all(track.found.all() for track in tracks.values())
+
+
+@pytest.mark.parametrize(
+    ("change", "side"),
+    [
+        (lambda frames: frames, "darker"),
+        (lambda frames: ~frames, "brighter"),
+        (lambda frames: frames.astype(np.uint16) + 500, "darker"),
+        (lambda frames: frames[..., None].repeat(3, 3) / 255, "darker"),
+        (lambda frames: (frames * np.linspace(0.6, 1.2, SHAPE[1])).astype(np.uint8), "darker"),
+        (lambda frames: (frames * np.resize([1, 0.6, 1.2], (30, 1, 1))).astype(np.uint8), "darker"),
+    ],
+    ids=["dark", "bright", "16-bit", "float RGB", "uneven light", "flicker"],
+)
+def test_outlines_need_no_settings(change, side):
+    tracker = CrowdTracker()
+    tracks = tracker.track(change(film(two_lanes)))
+    assert all_found(tracks, 2) and side in tracker.summary
+    assert jaccard(tracks[1].masks[10], body(scene(0), 60, 30, 255) > 127) > 0.85
+
+
+@pytest.mark.parametrize("leaves_at", [24, 99], ids=["for most of the clip", "throughout"])
+def test_a_resting_animal_is_found_and_leaves_no_ghost(leaves_at):
+    def draw(image, time):
+        body(image, 20 + 4 * time, 30)
+        body(image, 50 + 6 * max(time - leaves_at, 0), 90)
+
+    assert all_found(CrowdTracker().track(film(draw)), 2)
+
+
+def test_an_animal_that_never_moves_is_found_alone():
+    assert all_found(CrowdTracker().track(film(lambda image, _: body(image, 50, 60), 5)), 1)
+
+
+def test_walls_dirt_and_shadows_are_not_objects():
+    tank = scene()
+    tank[:, :8], tank[110:112], tank[60:62, 80:82] = 50, 50, 60
+
+    def draw(image, time):
+        body(image, 20 + 4 * time, 48, 155)
+        two_lanes(image, time)
+
+    assert all_found(CrowdTracker().track(film(draw, background=tank)), 2)
+
+
+def test_amid_clutter_only_what_moves_is_an_object():
+    street = scene()
+    for x in range(20, 150, 30):
+        body(street, x, 60)
+    assert all_found(CrowdTracker().track(film(two_lanes, background=street)), 2)
+
+
+def test_a_count_says_how_many_still_things_are_animals():
+    frames = film(two_lanes, background=body(scene(shape=(200, 200)), 80, 60))
+    assert len(CrowdTracker().track(frames)) == 3
+    assert ids_near(CrowdTracker(count=2).track(frames), 0, 80, 60) == []
+
+
+def test_a_halo_brighter_than_its_cell_is_not_the_object():
+    def draw(image, _):
+        for x, y in GRID:
+            body(image, x, y, 175, (12, 7))
+            body(image, x, y, 50)
+
+    tracker = CrowdTracker()
+    assert all_found(tracker.track(film(draw, 4, scene(100))), len(GRID)) and "darker" in tracker.summary
+
+
+def test_a_spider_is_one_animal():
+    def draw(image, time):
+        x, y = 45 + 5 * time, 60
+        for angle in np.arange(8) * np.pi / 4:
+            knee, foot = ((round(x + reach * np.cos(angle)), round(y + reach * np.sin(angle))) for reach in (22, 40))
+            cv2.line(image, (x, y), knee, 140, 2)
+            cv2.line(image, knee, foot, 40, 2)
+        body(image, x, y, 40, (5, 5))
+
+    assert all_found(CrowdTracker().track(film(draw, 30, scene(shape=(240, 300)), noise=1)), 1)
+
+
+def test_cells_are_followed_as_they_bleach():
+    def draw(image, time):
+        for x, y in GRID:
+            body(image, x, y, 20 + 200 * 0.92**time, (6, 6))
+
+    assert all_found(CrowdTracker().track(film(draw, 30, scene(20), noise=1)), len(GRID))
+
+
+def test_colour_alone_is_enough():
+    def draw(image, time):
+        body(image, 20 + 4 * time, 30, (60, 60, 60))
+        body(image, 140 - 4 * time, 90, (230, 85, 128))
+
+    assert all_found(CrowdTracker().track(film(draw, background=scene(128, (*SHAPE, 3)))), 2)
+
+
+def test_examples_choose_among_kinds_and_keep_their_ids():
+    def draw(image, time):
+        for index, (x, y) in enumerate(GRID):
+            body(image, x + time, y, (150, 30, 30) if index % 2 else (30, 60, 150))
+
+    tracks = CrowdTracker().track(film(draw, 6, scene(200, (*SHAPE, 3))), boxes={40: (11, 43, 18, 9)})
+    assert all_found(tracks, len(GRID) // 2)
+    assert ids_near(tracks, 5, 25, 47) == [40]
+
+
+def bright_field(image, time):
+    for thickness, level, grown in ((3, 175, 2), (2, 85, 0)):
+        for index, (x, y) in enumerate(GRID):
+            body(image, x + time, y, level, (9 + index % 4 + grown,) * 2, thickness=thickness)
+
+
+def test_examples_teach_the_rims_of_cells_with_no_contrast():
+    tracker = CrowdTracker()
+    tracks = tracker.track(film(bright_field, 3, scene(128)), boxes=[(10, 10, 21, 21), (39, 36, 23, 23)])
+    assert all_found(tracks, len(GRID)) and "rims" in tracker.summary
+    assert all(len(ids_near(tracks, 2, x + 2, y, 2)) == 1 for x, y in GRID)
+
+
+def speckled(image, time):
+    speckle = np.where(np.random.default_rng(1).random(SHAPE) < 0.5, 70, 186)
+    for x, y in GRID[::3]:
+        inside = body(scene(0), x + time, y, 255, (15, 7)) > 127
+        image[inside] = np.roll(speckle, time, 1)[inside]
+
+
+def test_examples_teach_a_texture():
+    tracker = CrowdTracker()
+    tracks = tracker.track(film(speckled, 3, scene(128)), boxes=[(5, 13, 31, 15)])
+    assert all_found(tracks, len(GRID[::3])) and "texture" in tracker.summary
+
+
+@pytest.mark.parametrize("arena", [(0, 0, 160, 60), [(0, 0), (159, 0), (159, 59), (0, 59)], np.indices(SHAPE)[0] < 60])
+def test_only_the_arena_is_searched(arena):
+    tracks = CrowdTracker(arena=arena).track(film(two_lanes))
+    assert all_found(tracks, 1) and ids_near(tracks, 0, 20, 30) == [1]
+
+
+@pytest.mark.parametrize("noise", [0, 6])
+@pytest.mark.parametrize("source", [list, iter])
+def test_an_empty_scene_is_refused(noise, source):
+    with pytest.raises(ValueError, match="nothing stands out"):
+        CrowdTracker().track(source(film(lambda *_: None, 60, noise=noise)))
+
+
+def test_a_moving_camera_is_refused():
+    with pytest.raises(ValueError, match="camera moves"):
+        CrowdTracker().track(moving_clip(20, SHAPE, objects=2, pan=3).frames)
+
+
+@pytest.mark.parametrize(
+    ("draw", "background", "options", "boxes"),
+    [
+        (two_lanes, 190, {"arena": (0, 0, 150, 120)}, None),
+        (lambda image, time: [body(image, x + time, y, 220, (7, 7)) for x, y in GRID], 20, {"divisions": True}, None),
+        (bright_field, 128, {}, [(10, 10, 21, 21), (39, 36, 23, 23)]),
+        (speckled, 128, {}, [(5, 13, 31, 15)]),
+    ],
+    ids=["contrast", "necks", "rims", "look"],
+)
+def test_cuda_agrees_with_the_cpu(cuda, draw, background, options, boxes):
+    frames = film(draw, 3, scene(background))
+    ours, theirs = (CrowdTracker(device=device, **options).track(frames, boxes) for device in ("cpu", cuda))
+    ours, theirs = np.asarray(ours.labels), np.asarray(theirs.labels)
+    assert ours.max() == theirs.max() > 1
+    assert jaccard(ours > 0, theirs > 0) > 0.97
