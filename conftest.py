@@ -3,7 +3,9 @@ pytest_plugins = ["bench.race"]
 
 def pytest_addoption(parser):
     parser.addoption("--benchmark", action="store_true", help="run the benchmarks in bench/ instead of the tests")
-    parser.addoption("--clips", metavar="DIR", help="real footage for the benchmarks: DIR/masks and DIR/boxes")
+    parser.addoption(
+        "--clips", metavar="DIR", help="real footage for the benchmarks: DIR/masks, DIR/boxes and DIR/crowds"
+    )
     parser.addoption(
         "--contrib-python",
         metavar="PYTHON",

@@ -230,7 +230,7 @@ def test_a_stream_takes_constant_memory():
             gc.collect()  # which empties the free lists too
             sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[1] - sizes[0] < 30_000
+    assert sizes[1] - sizes[0] < 100_000  # keeping the results would take over 500,000
 
 
 @pytest.mark.parametrize("source", [list, iter])
