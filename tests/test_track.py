@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gputrack import Estimate, Track, Tracks
+from gputrack import Doubt, Estimate, Track, Tracks, link
+from gputrack.evaluation.generated_crowds import nuclei
 from gputrack.results.estimate import Outline
+from tests.cli.running import read_table
 
 VERSION_1 = Path(__file__).parent / "data" / "track-v1.npz"
 
@@ -37,6 +39,29 @@ def assert_same(got, expected):
         np.testing.assert_array_equal(getattr(a, "weights", 0), getattr(b, "weights", 0))
 
 
+def test_version_2_still_opens():
+    tracks = Tracks.load(Path(__file__).parent / "data" / "tracks-v2.npz")
+    assert tracks.parents == {2: 1, 3: 1} and tracks.doubts == [Doubt(1, 2, (4,), "vanished in the open", 0.6)]
+    assert [track.found.tolist().count(True) for track in tracks.values()] == [3, 4, 4, 2]
+
+
+def test_a_lineage_and_its_doubts_are_saved_whole(tmp_path):
+    clip = nuclei(12, (100, 100), count=12)
+    tracks = link(clip.labels, divisions=True)
+    tracks.doubts.append(Doubt(2, 3, (1, 2), "=a reason, quoted", 0.0))
+    tracks.save(tmp_path / "crowd.npz")
+    loaded = Tracks.load(tmp_path / "crowd.npz")
+    assert (loaded.parents, loaded.doubts) == (tracks.parents, tracks.doubts) and tracks.parents
+    np.testing.assert_array_equal(loaded.labels, tracks.labels)
+    tracks[2].save(tmp_path / "one.npz")
+    assert Track.load(tmp_path / "one.npz").doubts == tracks[2].doubts != []
+
+    loaded.export(tmp_path / "out", outputs=["csv", "doubts"])
+    rows = read_table(tmp_path / "out")
+    assert {int(row["id"]): int(row["parent"]) for row in rows if row["parent"]} == tracks.parents
+    assert '2,3,1 2,0,"\'=a reason, quoted"' in (tmp_path / "out" / "doubts.csv").read_text()
+
+
 def test_version_1_still_opens():
     assert_same(Track.load(VERSION_1), example())
 
@@ -62,7 +87,7 @@ def test_several_objects_share_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"header": json.dumps({"version": 2})}, "format version 2"),
+        ({"header": json.dumps({"version": 3})}, "format version 3"),
         ({"scores": np.array([{}] * 4)}, "damaged"),  # needs pickle
         ({"run_lengths": np.full(6, 2**30)}, "damaged"),
     ],

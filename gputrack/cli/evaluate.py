@@ -13,7 +13,18 @@ from rich.console import Console
 from rich.table import Table
 
 from gputrack.cli.console import compile_notice, console, progress_bar
-from gputrack.cli.options import DeviceOption, PresetOption, SeedOption, TrackerOption
+from gputrack.cli.evaluate_crowds import crowd_folders, score_crowds
+from gputrack.cli.job import parse_box
+from gputrack.cli.options import (
+    AllOption,
+    CountOption,
+    DeviceOption,
+    DivisionsOption,
+    PresetOption,
+    SeedOption,
+    TrackerOption,
+    refuse_tracker_with_all,
+)
 from gputrack.evaluation import scoring
 from gputrack.evaluation.clip import Clip
 from gputrack.evaluation.datasets import read_dataset, read_split
@@ -39,8 +50,27 @@ def evaluate(
     split: Annotated[Path | None, typer.Option(metavar="FILE", help="Score only the clips in this list.")] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a row for each clip and seed.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the success plot: PNG, PDF or SVG.")] = None,
+    all_: AllOption = False,
+    count: CountOption = None,
+    divisions: DivisionsOption = False,
+    box: Annotated[list[str] | None, typer.Option(metavar="X,Y,W,H", help="An example, for a crowd.")] = None,
+    radius: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="PIXELS", help="A hit in a crowd is this near. By default, half a body."),
+    ] = None,
 ) -> None:
-    """Score a tracker against ground truth: J, F and MPR for masks; AUC, precision and centre error for boxes."""
+    """Score a tracker against ground truth: J and F for masks, AUC for boxes, and IDF1 and divisions for crowds."""
+    if folders := crowd_folders(dataset, all_):
+        refuse_tracker_with_all(tracker, preset)
+        if seeds > 1 or start or split or plot:
+            raise ValueError("--seeds, --start, --split and --plot do not apply to crowds")
+        _check_outputs(csv, None)
+        folders = [folder for folder in folders if _is_wanted(folder.name, only or ["*"], skip or [])]
+        boxes = [parse_box(text) for text in box or []]
+        score_crowds(folders, csv, radius, boxes, divisions, count=count, device=device, seed=seed)
+        return
+    if all_ or count is not None or divisions or box or radius is not None:
+        raise ValueError(f"{dataset} holds no crowd to score; that needs points.csv, or masks and --all")
     clips = _chosen_clips(dataset, only or ["*"], skip or [], split)
     if start is Start.MASK and (bare := [clip.name for clip in clips if clip.labels is None]):
         raise ValueError(f"--start mask needs masks, but {bare[0]} has only boxes; use --start box")
@@ -70,14 +100,18 @@ def evaluate(
         figure.savefig(plot)
 
 
+def _is_wanted(name: str, only: Sequence[str], skip: Sequence[str]) -> bool:
+    included, excluded = (any(p == name or fnmatchcase(name, p) for p in patterns) for patterns in (only, skip))
+    return included and not excluded
+
+
 def _chosen_clips(dataset: Path, only: Sequence[str], skip: Sequence[str], split: Path | None) -> list[Clip]:
     listed = None if split is None else read_split(split)
     present = set()
 
     def wanted(name: str) -> bool:
         present.add(name)
-        included, excluded = (any(p == name or fnmatchcase(name, p) for p in patterns) for patterns in (only, skip))
-        return included and not excluded and (listed is None or name in listed)
+        return _is_wanted(name, only, skip) and (listed is None or name in listed)
 
     clips = read_dataset(dataset, wanted)
     if listed and (missing := sorted(listed - present)):

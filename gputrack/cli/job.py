@@ -2,20 +2,25 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from gputrack.cli.options import refuse_tracker_with_all
 from gputrack.frame import Frame, FrameChecker, as_intensity_range
-from gputrack.io import Footage, ResultWriter, read_frames
+from gputrack.io import Footage, Result, ResultWriter, read_frames
 from gputrack.io.folder import DEFAULT_OUTPUTS
+from gputrack.results.doubts import Doubt, worst_first
 from gputrack.session.marks import Mark, split_labels
 from gputrack.trackers.catalog import make_tracker
+from gputrack.trackers.crowd_tracker import CrowdTracker
 from gputrack.trackers.multi import MultiTracker
 
 ALL_DEFAULT = ",".join(DEFAULT_OUTPUTS)
+_CROWD_OPTIONS = ("all", "count", "divisions", "arena")
+_DOUBTS_SHOWN = 3
 
 
 def parse_numbers(text: str, option: str, form: str, counts: Sequence[int], kind: type = float) -> list[Any]:
@@ -30,6 +35,10 @@ def parse_numbers(text: str, option: str, form: str, counts: Sequence[int], kind
 
 def parse_box(text: str, option: str = "--box") -> list[float]:
     return parse_numbers(text, option, "four numbers, X,Y,W,H", [4])
+
+
+def _is_numbers(text: str) -> bool:
+    return re.fullmatch(r"[-\d.,\s]+", text) is not None
 
 
 class Correction(NamedTuple):
@@ -47,7 +56,7 @@ class Correction(NamedTuple):
 
     @property
     def is_box(self) -> bool:
-        return re.fullmatch(r"[-\d.,\s]+", self.mark) is not None
+        return _is_numbers(self.mark)
 
     def marks(self) -> Mapping[int, Any]:
         if self.is_box:
@@ -90,10 +99,18 @@ class Job:
     outputs: str = ALL_DEFAULT
     fps: float | None = None
     pixel_size: float = 1.0
+    all: bool = False
+    count: int | None = None
+    divisions: bool = False
+    arena: str | None = None
 
     @property
     def is_camera(self) -> bool:
         return self.video.isdecimal() and not Path(self.video).exists()
+
+    @property
+    def _arena_path(self) -> str | None:
+        return None if self.arena is None or _is_numbers(self.arena) else self.arena
 
     def open(self) -> Footage:
         span = re.fullmatch(r"(\d*):(\d*)", self.frames or ":")
@@ -111,12 +128,15 @@ class Job:
         for text in self.correct:
             correction = Correction.parse(text)
             correct.append(text if correction.is_box else text.removesuffix(correction.mark) + change(correction.mark))
-        return replace(self, video=change(self.video), mask=self.mask and change(self.mask), correct=correct)
+        arena = change(self._arena_path) if self._arena_path else self.arena
+        return replace(
+            self, video=change(self.video), mask=self.mask and change(self.mask), correct=correct, arena=arena
+        )
 
     def paths(self) -> list[str]:
         """The video's and then the masks'."""
         masks = [each.mark for each in map(Correction.parse, self.correct) if not each.is_box]
-        return [self.video, *filter(None, [self.mask]), *masks]
+        return [self.video, *filter(None, [self.mask, self._arena_path]), *masks]
 
     def input_files(self) -> list[Path]:
         return [*self.open().files, *map(Path, self.paths()[1:])]
@@ -131,7 +151,7 @@ class Job:
 
     def _corrections(self, first_ids: Sequence[int]) -> dict[int, dict[int, Any]]:
         corrections: dict[int, dict[int, Any]] = defaultdict(dict)
-        has_others = len(first_ids) + len(self.box) > 1 or any(id_ != 1 for id_ in first_ids)
+        has_others = self.all or len(first_ids) + len(self.box) > 1 or any(id_ != 1 for id_ in first_ids)
         for text in self.correct:
             correction = Correction.parse(text)
             marks = correction.marks()
@@ -149,10 +169,26 @@ class Job:
             removals[int(parts[1])].append(int(parts[2]))
         return removals
 
+    def _tracker(self, device: str) -> MultiTracker:
+        options: dict[str, Any] = {"device": device, "seed": self.seed, "intensity_range": self._intensity_range()}
+        if not self.all:
+            if self.count is not None or self.divisions or self.arena:
+                raise ValueError("--count, --divisions and --arena describe a crowd; add --all")
+            return MultiTracker(make_tracker(self.tracker, preset=self.preset, **options))
+        refuse_tracker_with_all(self.tracker, self.preset)
+        arena: Any = self.arena
+        if self.arena and not self._arena_path:
+            form = "a mask image, a box X,Y,W,H or a polygon X1,Y1,X2,Y2,X3,Y3,..."
+            numbers = parse_numbers(self.arena, "--arena", form, range(4, len(self.arena), 2))
+            arena = numbers if len(numbers) == 4 else list(zip(numbers[::2], numbers[1::2], strict=True))
+        return CrowdTracker(count=self.count, divisions=self.divisions, arena=arena, **options)
+
     def notes(self) -> dict[str, Any]:
         """What the results depend on, in the form that JSON gives back."""
         fields = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
         del fields["output"]
+        if not self.all:  # as in the records of runs that had no such options
+            fields = {name: value for name, value in fields.items() if name not in _CROWD_OPTIONS}
         return {"job": fields}
 
     def run(
@@ -168,19 +204,21 @@ class Job:
         """Track and write. Gives the number of frames, and by id the number in which the object was lost.
 
         ``on_frame`` gets the expected number of frames; ``choose`` gives the labels to start from; ``say`` gets
-        what was read from the mask; ``notes`` join the record.
+        what was read from the mask, and what was found of a crowd; ``notes`` join the record.
         """
         footage, boxes = self.open(), [parse_box(text) for text in self.box]
         masks = split_labels(self.mask) if self.mask else {}
         changes: dict[str, Any] = {"corrections": self._corrections(list(masks)), "removals": self._removals()}
+        outputs = f"{self.outputs},doubts,objects" if self.all and self.outputs == ALL_DEFAULT else self.outputs
         source, folder = Path(self.video).resolve(), Path(self.output).resolve()
-        if source in (folder / "overlay.mp4", folder / "masks") or (source == folder and "plot" in self.outputs):
+        if source in (folder / "overlay.mp4", folder / "masks") or (
+            source == folder and ("plot" in outputs or "objects" in outputs)
+        ):
             raise ValueError(f"the results in {self.output} would replace or join the input; choose another folder")
         units: dict[str, Any] = {"fps": self.fps, "pixel_size": self.pixel_size, "source_fps": footage.fps}
         units["pixel_aspect"], record = footage.pixel_aspect, {**self.notes(), **(notes or {})}
-        writer = ResultWriter(self.output, self.outputs, overwrite=overwrite, notes=record, **units)
-        options = {"device": device, "seed": self.seed, "intensity_range": self._intensity_range()}
-        tracker = MultiTracker(make_tracker(self.tracker, preset=self.preset, **options))
+        writer = ResultWriter(self.output, outputs, overwrite=overwrite, notes=record, **units)
+        tracker = self._tracker(device)
 
         if masks:
             say(f"Read {describe_ids(masks)} from {self.mask}")
@@ -192,14 +230,36 @@ class Job:
             masks=masks,
             labels=choose() if choose else None,
             start=self.start,
-            with_frames=not {"overlay", "plot"}.isdisjoint(writer.outputs),
+            with_frames=not {"overlay", "plot", "objects"}.isdisjoint(writer.outputs),
             on_frame=lambda: on_frame(expected),
             **changes,
         )
         lost: dict[int, int] = defaultdict(int)
         with writer, closing(results):
-            for result in results:
-                writer.write(result)
-                for id_, estimate in result.estimates.items():
-                    lost[id_] += not estimate.found
+            if isinstance(tracker, CrowdTracker):
+                _write_crowd(tracker, results, writer, say)
+            else:
+                for result in results:
+                    writer.write(result)
+                    for id_, estimate in result.estimates.items():
+                        lost[id_] += not estimate.found
         return writer.count, lost
+
+
+def _write_crowd(
+    tracker: CrowdTracker, results: Iterable[Result], writer: ResultWriter, say: Callable[[str], None]
+) -> None:
+    """Say what it decided as soon as that is known, and at the end where a person should look."""
+    worst: list[Doubt] = []
+    doubts, children = 0, 0
+    for index, result in enumerate(results):
+        writer.write(result)
+        if index == 0:
+            picture = f"; see {writer.folder / 'objects.png'}" if "objects" in writer.outputs else ""
+            say(f"Looking for {tracker.summary}. Frame {result.number} has {len(result.estimates)}{picture}")
+        worst = worst_first([*worst, *result.doubts])[:_DOUBTS_SHOWN]
+        doubts, children = doubts + len(result.doubts), children + len(result.parents)
+    if children:
+        say(f"Divisions: {children // 2}")
+    if doubts:
+        say(f"Doubts: {doubts}. Check first: {'; '.join(map(str, worst))}")

@@ -15,7 +15,9 @@ MAX_BYTES = 16 * 2**20
 _BOX_COLUMNS = ("x", "y", "width", "height")
 _ALIASES = {"w": "width", "h": "height", "out": "output", "bbox": "box"}
 _COLUMNS = (*(field.name for field in dataclasses.fields(Job)), *_BOX_COLUMNS)
-_NUMBERS = {"start": int, "seed": int, "series": int, "fps": float, "pixel_size": float}
+_NUMBERS = {"start": int, "seed": int, "series": int, "count": int, "fps": float, "pixel_size": float}
+_FLAGS = ("all", "divisions")
+_ANSWERS = dict.fromkeys(("yes", "true", "1", "x"), True) | dict.fromkeys(("no", "false", "0"), False)
 _LISTS = ("box", "correct", "remove")
 
 
@@ -57,6 +59,12 @@ def _number(name: str, text: str, delimiter: str) -> float:
     return _NUMBERS.get(name, float)(number)
 
 
+def _flag(name: str, text: str) -> bool:
+    if text.lower() not in _ANSWERS:
+        raise ValueError(f"{name} must be yes or no, got {text!r}")
+    return _ANSWERS[text.lower()]
+
+
 def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path) -> Job:
     if "video" not in cells:
         raise ValueError("the video is missing")
@@ -70,6 +78,7 @@ def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path) -> Jo
     fields |= {name: _number(name, cells[name], delimiter) for name in _NUMBERS if name in cells}
     fields |= {name: [part.strip() for part in cells[name].split("|")] for name in _LISTS if name in cells}
     fields |= {name: cells[name].lower() for name in ("tracker", "preset") if name in cells}
+    fields |= {name: _flag(name, cells[name]) for name in _FLAGS if name in cells}
     boxes = [parse_box(text, "box") for text in fields.get("box", [])]
     if any(name in cells for name in _BOX_COLUMNS):
         boxes.insert(0, [_number(name, cells.get(name, ""), delimiter) for name in _BOX_COLUMNS])
@@ -81,7 +90,7 @@ def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path) -> Jo
 def _names(path: Path, header: list[str]) -> list[str]:
     """Each column's option; "notes" for the user's own columns, unless one could be a misnamed option."""
     names = [_column(cell) for cell in header]
-    marked = not {"box", "mask", "x"}.isdisjoint(names)
+    marked = not {"box", "mask", "x", "all"}.isdisjoint(names)
     for cell, name in zip(header, names, strict=True):
         if name in _COLUMNS and names.count(name) > 1:
             raise ValueError(f"{path} has two columns named {name}")

@@ -28,3 +28,26 @@ DeviceOption = Annotated[
 SeedOption = Annotated[
     int, typer.Option("--seed", metavar="N", help="The same seed gives the same result.", rich_help_panel=_PANEL)
 ]
+
+_CROWD = "Crowds"
+
+AllOption = Annotated[
+    bool, typer.Option("--all", help="Find and follow every animal, cell or particle.", rich_help_panel=_CROWD)
+]
+CountOption = Annotated[
+    int | None, typer.Option("--count", metavar="N", help="There are exactly this many.", rich_help_panel=_CROWD)
+]
+DivisionsOption = Annotated[
+    bool, typer.Option("--divisions", help="They divide; record each one's parent.", rich_help_panel=_CROWD)
+]
+ArenaOption = Annotated[
+    str | None,
+    typer.Option(
+        "--arena", metavar="PNG|X,Y,...", help="Where they can be: a mask, a box or a polygon.", rich_help_panel=_CROWD
+    ),
+]
+
+
+def refuse_tracker_with_all(tracker: str, preset: str | None) -> None:
+    if tracker != "dgacm" or preset is not None:
+        raise ValueError("--all has a tracker of its own; leave out --tracker and --preset")

@@ -7,7 +7,16 @@ import typer
 
 from gputrack.cli.console import compile_notice, interruptible, progress_bar
 from gputrack.cli.job import ALL_DEFAULT, Job
-from gputrack.cli.options import DeviceOption, PresetOption, SeedOption, TrackerOption
+from gputrack.cli.options import (
+    AllOption,
+    ArenaOption,
+    CountOption,
+    DeviceOption,
+    DivisionsOption,
+    PresetOption,
+    SeedOption,
+    TrackerOption,
+)
 from gputrack.cli.select import choose_objects, save_grid
 
 _OBJECTS, _INPUT, _OUTPUT = "Objects", "Input", "Output"
@@ -39,11 +48,17 @@ def track(
         list[str] | None, _option(_OBJECTS, "N:[ID:]BOX|PNG", "Correct an object on frame N, or add a new ID.")
     ] = None,
     remove: Annotated[list[str] | None, _option(_OBJECTS, "N:ID", "Stop following an object at frame N.")] = None,
+    all_: AllOption = False,
+    count: CountOption = None,
+    divisions: DivisionsOption = False,
+    arena: ArenaOption = None,
     frames: Annotated[str | None, _option(_INPUT, "FIRST:STOP", "Only these frames, counted from 0.")] = None,
     channels: Channels = None,
     series: Series = None,
     intensity_range: Intensities = None,
-    outputs: Annotated[str, _option(_OUTPUT, "LIST", "Any of masks, csv, overlay, coco, mot, plot.")] = ALL_DEFAULT,
+    outputs: Annotated[
+        str, _option(_OUTPUT, "LIST", "Any of masks, csv, overlay, coco, mot, plot, doubts, objects.")
+    ] = ALL_DEFAULT,
     fps: Annotated[float | None, _option(_OUTPUT, "RATE", "Frames a second, in place of the file's clock.")] = None,
     pixel_size: Annotated[float, _option(_OUTPUT, "SIZE", "A pixel's side, in the unit for the CSV and plot.")] = 1.0,
     overwrite: Annotated[bool, _option(_OUTPUT, None, "Replace an earlier run's files.", "--overwrite")] = False,
@@ -54,7 +69,8 @@ def track(
 ) -> None:
     """Follow objects through a video; write masks, a table and an overlay.
 
-    With no --box, --mask or --select, it follows the main moving object.
+    With no --box, --mask or --select, it follows the main moving object. With --all, it finds every
+    object, and any marks are examples.
     """
     if select and (box or mask):
         raise ValueError("give --select, or else --box or --mask, not both")
@@ -76,6 +92,10 @@ def track(
         outputs=outputs,
         fps=fps,
         pixel_size=pixel_size,
+        all=all_,
+        count=count,
+        divisions=divisions,
+        arena=arena,
     )
     with compile_notice(), interruptible() as stop_if_asked, progress_bar() as bar:
         task = bar.add_task("Tracking", total=None, visible=False)
@@ -86,11 +106,11 @@ def track(
             bar.update(task, completed=done, total=expected and max(expected, done), visible=True)
 
         choose = (lambda: choose_objects(job, device)) if select else None
-        count, lost = job.run(device, overwrite, on_frame, choose, say=typer.echo)
+        length, lost = job.run(device, overwrite, on_frame, choose, say=typer.echo)
     losses = [f"; object {id_} was lost in {missed}" for id_, missed in lost.items() if missed]
     if len(losses) > _MOST_LISTED:
         losses = [f"; {len(losses)} objects were lost in some frames"]
-    typer.echo(f"Tracked {count} frames into {output}{''.join(losses)}")
+    typer.echo(f"Tracked {length} frames into {output}{''.join(losses)}")
 
 
 def frame(

@@ -28,10 +28,6 @@ class CrowdClip:
     labels: Sequence[np.ndarray] | None = None
     parents: Mapping[int, int] = field(default_factory=dict)
 
-    @staticmethod
-    def is_at(folder: Path) -> bool:
-        return (folder / "points.csv").is_file() or (folder / "lineage.txt").is_file()
-
     @classmethod
     def open(cls, folder: Path) -> "CrowdClip":
         """A folder with ``video.*`` or ``frames/``, with ``points.csv`` or ``masks/``, and perhaps ``lineage.txt``."""
@@ -46,7 +42,7 @@ class CrowdClip:
             parents = {
                 int(id_): int(parent) for id_, _, _, parent in _read_table(lineage, "id first last parent") if parent
             }
-        return cls(folder.name, frames, points, labels, parents)
+        return cls(folder.resolve().name, frames, points, labels, parents)
 
 
 def _read_table(path: Path, columns: str, **options: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Scores as CSV files and plots."""
 
 import csv
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,18 @@ import numpy as np
 
 from gputrack.evaluation.metrics import SUCCESS_THRESHOLDS
 from gputrack.evaluation.scoring import BOX_SCORES, MASK_SCORES
+from gputrack.io.formats import as_text_cell
 
 SCORE_COLUMNS = (*MASK_SCORES, *BOX_SCORES, "lost", "fps")
 
 
 @contextmanager
-def score_sheet(path: Path, *labels: str) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+def score_sheet(
+    path: Path, *labels: str, scores: Sequence[str] = SCORE_COLUMNS
+) -> Iterator[Callable[[Mapping[str, Any]], None]]:
     """A function that adds a row of ``labels`` and scores to a new CSV file. Each row is on disk when it returns."""
     with path.open("x", newline="", encoding="utf-8", errors="backslashreplace", buffering=1) as file:
-        writer = csv.DictWriter(file, [*labels, *SCORE_COLUMNS])
+        writer = csv.DictWriter(file, [*labels, *scores])
         writer.writeheader()
         yield lambda row: writer.writerow({name: _cell(value) for name, value in row.items()})
 
@@ -26,8 +29,7 @@ def score_sheet(path: Path, *labels: str) -> Iterator[Callable[[Mapping[str, Any
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:.4f}"
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value
+    return as_text_cell(value) if isinstance(value, str) else value
 
 
 def new_figure(width: float = 6, height: float = 4.5) -> Any:

@@ -1,4 +1,4 @@
-"""Saved tracks: NumPy's .npz with plain arrays only. docs/formats.md describes version 1."""
+"""Saved tracks: NumPy's .npz with plain arrays only. docs/formats.md describes both versions."""
 
 import dataclasses
 import io
@@ -8,24 +8,30 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputrack.frame import check_frame_size
-from gputrack.geometry import Region
+from gputrack.geometry import Region, Shape
 from gputrack.io.files import write_whole
+from gputrack.results.doubts import Doubt
 from gputrack.results.estimate import Estimate, Outline
 
-VERSION = 1
+_BY_OBJECT, _BY_FRAME = 1, 2
+"""The versions. The first is still written where it can hold everything, so that older programs can read it."""
 _OWN_FIELDS = {field.name for field in dataclasses.fields(Estimate)}
 
 
 class Saved(NamedTuple):
     numbers: np.ndarray
     times: np.ndarray
-    objects: Mapping[int, Sequence[Estimate]]
+    frame_shape: Shape
+    frames: Sequence[Mapping[int, Estimate]]
+    parents: Mapping[int, int]
+    doubts: Sequence[Doubt]
 
 
 def _kind(estimate: Estimate) -> tuple[str, tuple[tuple[str, tuple[int, ...]], ...]]:
@@ -37,7 +43,11 @@ def _kind(estimate: Estimate) -> tuple[str, tuple[tuple[str, tuple[int, ...]], .
 def save(path: str | os.PathLike[str], saved: Saved, overwrite: bool) -> None:
     if not overwrite and os.path.lexists(path):
         raise FileExistsError(f"{path} exists; pass overwrite=True to replace it")
-    estimates = [estimate for track in saved.objects.values() for estimate in track]
+    ids = sorted(set().union(*saved.frames))
+    if saved.parents or saved.doubts or any(len(frame) < len(ids) for frame in saved.frames):
+        version, estimates = _BY_FRAME, [estimate for frame in saved.frames for estimate in frame.values()]
+    else:
+        version, estimates = _BY_OBJECT, [frame[id_] for id_ in ids for frame in saved.frames]
     if not estimates:
         raise ValueError("the track is empty; there is nothing to save")
     outlines = [estimate.outline for estimate in estimates if estimate.outline is not None]
@@ -45,9 +55,9 @@ def save(path: str | os.PathLike[str], saved: Saved, overwrite: bool) -> None:
     kinds = list(dict.fromkeys(kind_of))
     header = {
         "format": "gputrack",
-        "version": VERSION,
-        "frame_shape": [int(side) for side in estimates[0].frame_shape],
-        "ids": [int(id_) for id_ in saved.objects],
+        "version": version,
+        "frame_shape": [int(side) for side in saved.frame_shape],
+        "ids": [int(id_) for id_ in ids],
         "kinds": [{"name": name, "fields": [field for field, _ in fields]} for name, fields in kinds],
     }
     arrays: dict[str, Any] = {
@@ -63,6 +73,11 @@ def save(path: str | os.PathLike[str], saved: Saved, overwrite: bool) -> None:
         "run_lengths": np.concatenate([np.empty(0, np.int32), *(outline.lengths for outline in outlines)]),
         "run_values": np.concatenate([np.empty(0, np.uint8), *(outline.values for outline in outlines)]),
     }
+    if version == _BY_FRAME:
+        arrays["object_counts"] = [len(frame) for frame in saved.frames]
+        arrays["object_ids"] = [id_ for frame in saved.frames for id_ in frame]
+        arrays["parents"] = np.array(list(saved.parents.items()), np.int64).reshape(-1, 2)
+        arrays["doubts"] = json.dumps([doubt._asdict() for doubt in saved.doubts], default=int)
     for index, (_, fields) in enumerate(kinds):
         members = [estimate for estimate, kind in zip(estimates, arrays["kind"], strict=True) if kind == index]
         arrays |= {f"kind{index}.{name}": [getattr(member, name) for member in members] for name, _ in fields}
@@ -75,11 +90,11 @@ def load(path: str | os.PathLike[str]) -> Saved:
     try:
         with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             header = json.loads(str(arrays["header"]))
-            if header["version"] == VERSION:
+            if header["version"] in (_BY_OBJECT, _BY_FRAME):
                 return _unpack(header, dict(arrays))
     except (ValueError, TypeError, LookupError, EOFError, StopIteration, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path} is damaged, or is not a track saved by gputrack") from error
-    raise ValueError(f"{path} has format version {header['version']}; this gputrack reads version {VERSION}")
+    raise ValueError(f"{path} has format version {header['version']}; this gputrack reads versions 1 and 2")
 
 
 @cache
@@ -107,8 +122,15 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Saved:
         classes[kind]((height, width), next(remaining) if found else None, box, score, *map(next, extras[kind]))
         for kind, found, box, score in rows
     ]
-    length = len(arrays["times"])
-    if not len(estimates) == length * len(header["ids"]) > 0:
+    numbers, times, ids = arrays["frame_numbers"], arrays["times"], header["ids"]
+    if header["version"] == _BY_OBJECT:
+        frames = [dict(zip(ids, estimates[index :: len(times)], strict=True)) for index in range(len(times))]
+        parents, doubts = {}, []
+    else:
+        pairs = zip(arrays["object_ids"].tolist(), estimates, strict=True)
+        frames = [dict(islice(pairs, count)) for count in arrays["object_counts"]]
+        parents = dict(arrays["parents"].tolist())
+        doubts = [Doubt(**each | {"ids": tuple(each["ids"])}) for each in json.loads(str(arrays["doubts"]))]
+    if not (len(numbers) == len(times) == len(frames) and len(estimates) == sum(map(len, frames)) > 0):
         raise ValueError("the arrays differ in length")
-    objects = {id_: estimates[index * length : (index + 1) * length] for index, id_ in enumerate(header["ids"])}
-    return Saved(arrays["frame_numbers"], arrays["times"], objects)
+    return Saved(numbers, times, (height, width), frames, parents, doubts)

@@ -12,7 +12,17 @@ from typing import Any, Self
 
 from gputrack.arrays import as_number
 from gputrack.io.files import naming, write_whole
-from gputrack.io.formats import CocoWriter, CsvWriter, MaskWriter, MotWriter, Settings, VideoWriter, Writer
+from gputrack.io.formats import (
+    CocoWriter,
+    CsvWriter,
+    DoubtWriter,
+    MaskWriter,
+    MotWriter,
+    ObjectsWriter,
+    Settings,
+    VideoWriter,
+    Writer,
+)
 from gputrack.io.masks import is_our_mask
 from gputrack.io.plot import PlotWriter, require_matplotlib
 from gputrack.io.result import Result
@@ -21,6 +31,8 @@ from gputrack.io.result import Result
 OUTPUTS: dict[str, tuple[str, type[Writer]]] = {
     "masks": ("masks", MaskWriter),
     "csv": ("track.csv", CsvWriter),
+    "doubts": ("doubts.csv", DoubtWriter),
+    "objects": ("objects.png", ObjectsWriter),
     "coco": ("coco.json", CocoWriter),
     "mot": ("mot.txt", MotWriter),
     "overlay": ("overlay.mp4", VideoWriter),
@@ -81,7 +93,7 @@ class ResultWriter:
     Nothing is made or removed before the first result comes. However the block ends, the finished frames stay valid.
 
     Args:
-        outputs: Any of ``masks``, ``csv``, ``overlay``, ``coco``, ``mot`` and ``plot``.
+        outputs: Any of ``masks``, ``csv``, ``overlay``, ``coco``, ``mot``, ``plot``, ``doubts`` and ``objects``.
         fps: Frames a second, in place of the source's own clock.
         pixel_size: The side of a pixel, in the unit wanted for the CSV and the plot.
         overwrite: Remove an earlier run's files. No other file is ever removed.
@@ -126,8 +138,9 @@ class ResultWriter:
 
     def write(self, result: Result) -> None:
         """Queue a frame's result. Its pixels must not change afterwards."""
-        if result.frame is None and "overlay" in self.outputs:
-            raise ValueError("the overlay needs the frames; pass them, or leave it out of outputs")
+        for output, what in (("overlay", "the overlay"), ("objects", "the picture of the objects")):
+            if result.frame is None and output in self.outputs:
+                raise ValueError(f"{what} needs the frames; pass them, or leave it out of outputs")
         self._pending.append(self._thread.submit(self._write, result))
         if len(self._pending) > _WRITE_BEHIND:
             self._pending.popleft().result()

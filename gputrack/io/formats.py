@@ -1,5 +1,7 @@
 """The output formats. Each writer takes one frame's result at a time."""
 
+import csv
+import io
 import json
 import math
 from array import array
@@ -7,13 +9,16 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from gputrack.io.files import GrowingFile, naming, write_whole
 from gputrack.io.masks import encode_mask
-from gputrack.io.overlay import OverlayWriter
+from gputrack.io.overlay import OverlayWriter, draw, to_rgb8
 from gputrack.io.result import Measures, Result, measure
-from gputrack.results.estimate import Estimate
+from gputrack.results.estimate import Estimate, Outline
+
+_PICTURE_SIDE, _MOST_ZOOM = 1400, 4
 
 
 class Settings(NamedTuple):
@@ -44,6 +49,11 @@ def mask_name(number: int, suffix: str = ".png") -> str:
     return f"{number:05d}{suffix}"
 
 
+def as_text_cell(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
 def _cells(*values: float) -> str:
     return ",".join(map(_cell, values))
 
@@ -64,21 +74,66 @@ class MaskWriter(Writer):
 
 
 class CsvWriter(Writer):
-    COLUMNS = ("frame", "time", "id", "found", "score", "x", "y", "width", "height", *Measures._fields)
+    COLUMNS = ("frame", "time", "id", "found", "score", "x", "y", "width", "height", *Measures._fields, "parent")
 
     def open(self) -> None:
         self._file = GrowingFile(self.path)
         self._file.append(",".join(self.COLUMNS) + "\n")
+        self._parents: dict[int, int] = {}
 
     def write(self, result: Result) -> None:
         size, rows = self.settings.pixel_size, []
+        if result.parents:  # those of objects that have ended are forgotten
+            self._parents = {id_: parent for id_, parent in self._parents.items() if id_ in result.estimates}
+            self._parents.update(result.parents)
         for id_, estimate in result.estimates.items():
             values = estimate.found, round(estimate.score, 4), *estimate.box * size, *measure(estimate, size)
-            rows.append(_cells(result.number, result.time, id_, *values) + "\n")
+            rows.append(_cells(result.number, result.time, id_, *values, self._parents.get(id_, math.nan)) + "\n")
         self._file.append("".join(rows))
 
     def close(self) -> None:
         self._file.close()
+
+
+class DoubtWriter(Writer):
+    """In the order in which they come to light, so that a run that is cut short keeps its doubts."""
+
+    def open(self) -> None:
+        self._file = GrowingFile(self.path)
+        self._file.append("first,last,ids,severity,reason\n")
+
+    def write(self, result: Result) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(
+            (first, last, " ".join(map(str, ids)), _cell(round(severity, 2)), as_text_cell(reason))
+            for first, last, ids, reason, severity in result.doubts
+        )
+        self._file.append(text.getvalue())
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class ObjectsWriter(Writer):
+    """A picture of the first frame's objects, enlarged if it is small, so that their ids can be read."""
+
+    def open(self) -> None:
+        self._is_written = False
+
+    def write(self, result: Result) -> None:
+        if self._is_written or result.frame is None:
+            return
+        zoom = min(max(_PICTURE_SIDE // max(result.frame_shape), 1), _MOST_ZOOM)
+        picture = cv2.resize(to_rgb8(result.frame), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
+        enlarged = {}
+        for id_, estimate in result.estimates.items():
+            if (outline := estimate.outline) is not None:
+                coverage = outline.coverage().repeat(zoom, axis=0).repeat(zoom, axis=1)
+                outline = Outline.from_coverage(coverage, zoom * outline.region.left, zoom * outline.region.top)
+                enlarged[id_] = Estimate.from_outline(picture.shape[:2], outline, estimate.score)
+        draw(picture, enlarged, thickness=1)
+        write_whole(self.path, cv2.imencode(".png", picture[:, :, ::-1])[1].tobytes())
+        self._is_written = True
 
 
 class MotWriter(Writer):

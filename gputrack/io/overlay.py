@@ -43,9 +43,9 @@ def to_rgb8(frame: Frame) -> np.ndarray:
     return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else picture
 
 
-def draw(picture: np.ndarray, estimates: Mapping[int, Estimate]) -> None:
+def draw(picture: np.ndarray, estimates: Mapping[int, Estimate], thickness: int | None = None) -> None:
     """Tint and outline each object in an RGB picture, and number them unless there is only object 1."""
-    thickness = max(1, round(min(picture.shape[:2]) / 500))
+    thickness = thickness or max(1, round(min(picture.shape[:2]) / 500))
     for id_, estimate in estimates.items():
         if estimate.outline is None:
             continue

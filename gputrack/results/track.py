@@ -15,6 +15,7 @@ from gputrack.io.result import Result
 from gputrack.io.sources import as_footage
 from gputrack.results.doubts import Doubt, worst_first
 from gputrack.results.estimate import Estimate
+from gputrack.results.packed import PackedEstimates
 
 _MOST_SHOWN = 20
 
@@ -37,7 +38,7 @@ class Masks(Sequence[np.ndarray]):
 
 
 class Labels(Sequence[np.ndarray]):
-    """``(H, W)`` images of ids, with 0 for no object, each drawn when read. Of two boxes, the higher id shows."""
+    """``(H, W)`` images of ids, with 0 for no object, each drawn when read. Of two boxes, the lower id shows."""
 
     def __init__(self, frames: Sequence[Mapping[int, Estimate]], shape: Shape, dtype: np.dtype) -> None:
         self._frames, self._shape, self._dtype = frames, shape, dtype
@@ -49,7 +50,7 @@ class Labels(Sequence[np.ndarray]):
         if isinstance(index, slice):
             return Labels(self._frames[index], self._shape, self._dtype)
         image = np.zeros(self._shape, self._dtype)
-        for id_, estimate in self._frames[index].items():
+        for id_, estimate in sorted(self._frames[index].items(), reverse=True):
             if estimate.outline is not None:
                 image[estimate.outline.region.slices][estimate.outline.mask()] = id_
         return image
@@ -150,19 +151,28 @@ class Tracks(Mapping[int, Track]):
 
     @classmethod
     def collect(cls, results: Iterable[Result]) -> Self:
-        """Results are kept as they are, and an id's track is made when it is first read: a crowd has very many."""
         kept = [result._replace(frame=None) for result in results]
-        tracks = cls.__new__(cls)
-        tracks._frames, tracks._shape = [result.estimates for result in kept], kept[0].frame_shape
-        tracks._tracks = dict.fromkeys(sorted(set().union(*tracks._frames)))
-        if not tracks._tracks:
+        shape, frames = kept[0].frame_shape, [result.estimates for result in kept]
+        if not (ids := set().union(*frames)):
             raise ValueError("there is no object in any frame")
-        tracks.frame_numbers = np.array([result.number for result in kept], int)
-        tracks.times = np.array([result.time for result in kept], float)
-        families = (pair for result in kept for pair in result.parents.items())
-        tracks.parents = {child: parent for child, parent in families if child in tracks}
-        doubts = (doubt for result in kept for doubt in result.doubts)
-        tracks.doubts = worst_first(doubt for doubt in doubts if all(id_ in tracks for id_ in doubt.ids))
+        if not isinstance(frames[0], PackedEstimates):  # marked objects have an estimate in every frame
+            absent = dict.fromkeys(sorted(ids), Estimate.lost(shape))
+            frames = [absent | dict(frame) for frame in frames]
+        parents = {child: parent for result in kept for child, parent in result.parents.items() if child in ids}
+        doubts = [doubt for result in kept for doubt in result.doubts if ids.issuperset(doubt.ids)]
+        numbers, times = (
+            np.array([result.number for result in kept], int),
+            np.array([result.time for result in kept], float),
+        )
+        return cls._of(archive.Saved(numbers, times, shape, frames, parents, doubts))
+
+    @classmethod
+    def _of(cls, saved: archive.Saved) -> Self:
+        """An id's track is made when it is first read: a crowd has very many, most of them short."""
+        tracks = cls.__new__(cls)
+        tracks.frame_numbers, tracks.times, tracks._shape = saved.numbers, saved.times, saved.frame_shape
+        tracks._frames, tracks._tracks = list(saved.frames), dict.fromkeys(sorted(set().union(*saved.frames)))
+        tracks.parents, tracks.doubts = dict(saved.parents), worst_first(saved.doubts)
         return tracks
 
     def __len__(self) -> int:
@@ -237,9 +247,9 @@ class Tracks(Mapping[int, Track]):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write everything that the tracks hold to one ``.npz`` file."""
-        archive.save(path, archive.Saved(self.frame_numbers, self.times, self), overwrite)
+        saved = archive.Saved(self.frame_numbers, self.times, self._shape, self._frames, self.parents, self.doubts)
+        archive.save(path, saved, overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        numbers, times, objects = archive.load(path)
-        return cls({id_: Track(estimates, numbers, times) for id_, estimates in objects.items()})
+        return cls._of(archive.load(path))

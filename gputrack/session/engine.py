@@ -11,6 +11,10 @@ from gputrack.results.estimate import Estimate
 from gputrack.session.marks import Marks
 
 
+class NothingToTrack(ValueError):
+    """The footage shows no objects that can be followed."""
+
+
 class Swap(NamedTuple):
     """Two ids were each other's from step ``since`` until the last step, in which they are right again."""
 

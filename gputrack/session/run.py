@@ -11,7 +11,7 @@ from gputrack.frame import Frame, FrameChecker
 from gputrack.io.files import ScratchStack
 from gputrack.io.footage import Footage, Shot
 from gputrack.io.result import Result
-from gputrack.session.engine import FindingEngine
+from gputrack.session.engine import FindingEngine, NothingToTrack
 from gputrack.session.hindsight import with_hindsight
 from gputrack.session.marks import Mark, Marks
 from gputrack.session.sampling import LOOK_AHEAD, SAMPLES, spread_samples
@@ -124,7 +124,7 @@ class Run:
         if (late := max((*plan.marks, *plan.removals), default=0)) > result.number:
             raise ValueError(f"frame {late} was given a change, but {self.footage.name} ends at frame {result.number}")
         if isinstance(engine, FindingEngine) and not engine.highest_id:
-            raise ValueError(f"no object was found in {self.footage.name}: {engine.summary}")
+            raise NothingToTrack(f"no object was found in {self.footage.name}: {engine.summary}")
 
     def _samples(self, first: Frame, ahead: _Frames) -> tuple[list[Frame], bool, _Frames]:
         """Frames from all through the video or else from its start, whether they span it, and what is still ahead."""

@@ -64,12 +64,12 @@ def test_masks_table_and_mot(tmp_path, second):
     header, *rows = csv.reader((tmp_path / "track.csv").read_text().splitlines())
     assert (
         ",".join(header)
-        == "frame,time,id,found,score,x,y,width,height,centroid_x,centroid_y,area,perimeter,orientation"
+        == "frame,time,id,found,score,x,y,width,height,centroid_x,centroid_y,area,perimeter,orientation,parent"
     )
-    assert [float(cell) for cell in rows[2]] == pytest.approx(
+    assert [float(cell) for cell in rows[2][:-1]] == pytest.approx(
         [1, 0.25, 1, 1, 0.5, 2.5, 3, 6, 5, 5.25, 5.25, 30, 21.57, 0], abs=0.01
     )
-    assert rows[3] == ["1", "0.25", str(second), "0", "0", "", "", "", "", "", "", "0", "", ""]
+    assert rows[3] == ["1", "0.25", str(second), "0", "0", "", "", "", "", "", "", "0", "", "", ""]
     assert (tmp_path / "mot.txt").read_text().splitlines()[1:] == [
         f"1,{second},5,31,12,10,0.5,-1,-1,-1",
         "2,1,6,7,12,10,0.5,-1,-1,-1",

@@ -11,15 +11,14 @@ from gputrack.backends import Backend
 from gputrack.frame import Frame
 from gputrack.results.doubts import Doubt
 from gputrack.results.estimate import Estimate
-from gputrack.session.engine import FindingEngine, News
+from gputrack.session.engine import FindingEngine, News, NothingToTrack
 from gputrack.session.marks import Marks
-from gputrack.session.sampling import SAMPLES
+from gputrack.session.sampling import LOOK_AHEAD, SAMPLES
 from gputrack.trackers.crowd.arena import Arena
 from gputrack.trackers.crowd.linker import HINDSIGHT, Linker
 from gputrack.trackers.crowd.marking import with_marks
 from gputrack.trackers.crowd.rules import Rules
 from gputrack.trackers.crowd.study import Given, Method, study
-from gputrack.trackers.crowd.survey import Unworkable
 
 _FIRST_RESTUDY, _LAST_RESTUDY = 4, 2048  # live footage is studied again each time that its length doubles
 
@@ -52,10 +51,10 @@ class Crowd(FindingEngine):
 
     def prepare(self, samples: Sequence[Frame], is_whole: bool, first: Frame, marks: Marks) -> None:
         self._linker.check_room(marks)
-        self._next_study = -1 if is_whole else 2 * _power_of_two_from(4 * len(samples))
+        self._next_study = -1 if is_whole else _power_of_two_from(LOOK_AHEAD)
         try:
             self._study(samples, first, marks)
-        except Unworkable:
+        except NothingToTrack:
             if is_whole:
                 raise
 
@@ -67,7 +66,7 @@ class Crowd(FindingEngine):
             self._samples = [*kept, _kept(frame)]
         if self._steps < self._next_study and not (marks and self._method is None):
             return
-        with suppress(Unworkable):  # an arena may be empty at first, and the summary says so
+        with suppress(NothingToTrack):  # an arena may be empty at first, and the summary says so
             self._study(self._samples, frame, marks)
         self._next_study = max(2 * self._steps, _FIRST_RESTUDY)
         if self._method is None:
@@ -81,7 +80,7 @@ class Crowd(FindingEngine):
         given = replace(self._given, arena=None if self._arena is None else self._arena.mask(frame.shape))
         try:
             self._method = study(self._backend, samples, *(self._examples or (frame, {})), given)
-        except Unworkable as error:
+        except NothingToTrack as error:
             self._summary = self._summary if self._method else str(error)
             raise
         self._linker.rules, self._summary = self._method.rules, self._method.summary

@@ -8,6 +8,7 @@ import numpy as np
 from gputrack.backends import Backend
 from gputrack.frame import Frame
 from gputrack.geometry import Region
+from gputrack.session.engine import NothingToTrack
 from gputrack.session.marks import Marks
 from gputrack.trackers.crowd.by_contrast import ContrastFinder
 from gputrack.trackers.crowd.by_look import LookFinder
@@ -16,7 +17,7 @@ from gputrack.trackers.crowd.finder import PieceFinder
 from gputrack.trackers.crowd.marking import SAME_BOX, box_overlaps, ellipse_in
 from gputrack.trackers.crowd.rules import Rules
 from gputrack.trackers.crowd.spots import weighted_quantile, widened
-from gputrack.trackers.crowd.survey import Unworkable, survey
+from gputrack.trackers.crowd.survey import survey
 from gputrack.trackers.parts.scene import BRIGHT, DARK, THRESHOLD, ZERO
 
 _ROUND = 1.8  # length over thickness
@@ -46,7 +47,7 @@ class Method:
 
 
 def study(backend: Backend, samples: Sequence[Frame], first: Frame, examples: Marks, given: Given) -> Method:
-    """``examples`` are marked in ``first``. Without any, it raises ``Unworkable`` if there is nothing to find."""
+    """``examples`` are marked in ``first``. Without any, it raises ``NothingToTrack`` if there is nothing to find."""
     if not examples:
         return _by_contrast(backend, samples, first, given, None)
     boxes = np.array([mark.box for mark in examples.values()])
@@ -64,7 +65,7 @@ def _candidates(
     for side in (None, DARK, BRIGHT):
         try:
             yield _by_contrast(backend, samples, first, given, side)
-        except Unworkable:
+        except NothingToTrack:
             continue
     if np.median(boxes[:, 2:].max(axis=1) / boxes[:, 2:].min(axis=1)) < _ROUND:
         finder = RimFinder(backend, given.arena, first, boxes)

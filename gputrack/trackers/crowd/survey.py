@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from gputrack.frame import Frame
+from gputrack.session.engine import NothingToTrack
 from gputrack.trackers.crowd.spots import EDGE, Kind, Spots, blurred, weighted_quantile, widened
 from gputrack.trackers.parts.scene import (
     BRIGHT,
@@ -40,10 +41,6 @@ _CELL_EDGE = 0.35  # in place of EDGE, since cells differ in brightness and cast
 _SPINDLY_EDGE = 0.18  # in place of EDGE, for animals that would otherwise fall apart at their joints
 LEAST_THRESHOLD = 3.5
 """In standard deviations of the noise."""
-
-
-class Unworkable(ValueError):
-    """The footage shows no crowd that can be followed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -264,7 +261,7 @@ def _scene_without(view: _Sided, hidden: np.ndarray) -> np.ndarray:
 def survey(
     frames: Sequence[Frame], count: int | None, arena: np.ndarray | None, are_cells: bool, side: int | None = None
 ) -> Survey:
-    """Raises ``Unworkable`` if nothing stands out or the camera moves. ``side`` is given where examples show it."""
+    """Raises ``NothingToTrack`` if nothing stands out or the camera moves. ``side`` is given where examples show it."""
     samples = Samples.of(frames)
     pictures = samples.pictures()
     if arena is not None:
@@ -299,9 +296,9 @@ def survey(
             break
 
     if camera_moves(pictures, median) and (kind is None or kind.contrast < 12 * noise):
-        raise Unworkable("the camera moves, and CrowdTracker needs a fixed one; mark the objects for MultiTracker")
+        raise NothingToTrack("the camera moves, and CrowdTracker needs a fixed one; mark the objects for MultiTracker")
     if kind is None or resting is None:
-        raise Unworkable("nothing stands out from the scene; mark a few of the objects as examples")
+        raise NothingToTrack("nothing stands out from the scene; mark a few of the objects as examples")
     threshold = max((_CELL_EDGE if is_settled else edge) * kind.contrast, LEAST_THRESHOLD * noise)
     if not is_settled:  # so that the edges of walls give no evidence when the camera shakes by a pixel
         scene = cv2.dilate(scene, np.ones((3, 3), np.uint8))
