@@ -1,14 +1,10 @@
 """Times are for a frame under ``update``. Starts are timed apart, for us and for the peers alike."""
 
-import json
 import os
-import subprocess
-import sys
 import time
 import tracemalloc
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -28,33 +24,6 @@ CSRT_TARGETS = {"dgacm": 8, "box": 10, "mivt": 10}
 @cache
 def generated(size):
     return moving_clip(12 if size == "4K" else 60, FRAME_SHAPES[size], speed=0.3 if size == "4K" else 1).in_memory()
-
-
-@pytest.fixture(scope="session")
-def opencv(request):
-    """For a clip, each peer's seconds a frame and AUC; nothing if there is no contrib wheel."""
-    given = request.config.rootpath / request.config.getoption("--contrib-python")
-    python, known = given if given.exists() else sys.executable, {}
-
-    def run(clip):
-        if (key := (clip.name, len(clip), clip.frames[0].shape)) not in known:
-            with TemporaryDirectory() as folder:
-                np.save(
-                    path := Path(folder, "frames.npy"),
-                    np.broadcast_to(
-                        np.asarray(clip.frames).reshape(len(clip), *key[2][:2], -1), (len(clip), *key[2][:2], 3)
-                    ),
-                )
-                script = Path(__file__).with_name("opencv_trackers.py")
-                done = subprocess.run([python, script, path, *map(str, clip.boxes[0])], capture_output=True, text=True)
-            assert done.returncode == 0 or "TrackerCSRT_create" in done.stderr, done.stderr
-            known[key] = {
-                name: (result["seconds"], metrics.success_auc(np.array(result["boxes"], float), clip.boxes))
-                for name, result in json.loads(done.stdout or "{}").items()
-            }
-        return known[key]
-
-    return run
 
 
 def follow(tracker, clip, from_mask):

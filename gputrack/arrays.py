@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +21,15 @@ def gpu_index(data: Any) -> int | None:
     return int(index) if kind in _DLPACK_CUDA else None
 
 
+def _is_cupy(data: Any) -> bool:
+    return type(data).__module__.partition(".")[0] == "cupy"
+
+
+def on_device_of(array: Any) -> AbstractContextManager:
+    """CuPy computes on the current GPU, so whatever computes with an array must first make the array's GPU current."""
+    return array.device if _is_cupy(array) else nullcontext()
+
+
 def as_array(data: Any, name: str, *, keep_on_gpu: bool = False, scan: bool = True) -> Array:
     """View ``data`` as an array of real numbers, with no copy where its library allows. ``scan`` refuses NaN."""
     data = _in_numpy_types(data)
@@ -27,24 +37,47 @@ def as_array(data: Any, name: str, *, keep_on_gpu: bool = False, scan: bool = Tr
         array = np.asarray(data)
     elif hasattr(data, "__dlpack__"):
         data = data.detach() if hasattr(data, "detach") else data  # PyTorch exports no tensor that needs gradients
-        if keep_on_gpu and gpu_index(data) is not None:
-            import cupy
-
-            array = cupy.from_dlpack(data)
+        if (index := gpu_index(data)) is None:
+            array = np.from_dlpack(data)
         else:
-            array = np.from_dlpack(data, device=None if gpu_index(data) is None else "cpu")
+            array = _as_cupy(data, index) if keep_on_gpu else _downloaded(data)
     else:
-        try:
-            array = np.asarray(data)
-        except ValueError as error:
-            raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+        array = _from_sequence(data, name)
     if array.dtype.kind not in "buif":
         raise TypeError(f"{name} must hold real numbers, got {type(data).__name__} of dtype {array.dtype}")
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    if scan and array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise ValueError(f"{name} holds NaN or infinity; every value must be finite")
+    if scan and array.dtype.kind == "f":
+        with on_device_of(array):
+            if not np.isfinite(array).all():
+                raise ValueError(f"{name} holds NaN or infinity; every value must be finite")
     return array
+
+
+def _as_cupy(data: Any, index: int) -> Array:
+    import cupy
+
+    with cupy.cuda.Device(index):  # PyTorch exports only from the current GPU
+        return data if _is_cupy(data) else cupy.from_dlpack(data)
+
+
+def _downloaded(data: Any) -> np.ndarray:
+    """By the array's own library, since PyTorch does not download through DLPack."""
+    if _is_cupy(data):
+        with data.device:
+            return data.copy().get()  # getting a strided array would cancel the caller's ``stream.use()``
+    return np.from_dlpack(data.cpu()) if hasattr(data, "cpu") else np.from_dlpack(data, device="cpu")
+
+
+def _from_sequence(data: Any, name: str) -> np.ndarray:
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    except (TypeError, RuntimeError):  # NumPy cannot read its items, which may be on a GPU or need gradients
+        if not isinstance(data, list | tuple):
+            raise
+        return _from_sequence([as_array(item, name, scan=False) for item in data], name)
 
 
 def _in_numpy_types(data: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gputrack.arrays import Array, as_array, as_count
+from gputrack.arrays import Array, as_array, as_count, on_device_of
 from gputrack.geometry import Region, Shape
 from gputrack.intensity import guess_intensity_range, held_near, rescaled, suits_float32
 
@@ -46,7 +46,8 @@ class Frame:
         return -self.offset / self.gain, (256 - self.offset) / self.gain
 
     def copy(self) -> "Frame":
-        return Frame(self.pixels.copy(), self.gain, self.offset)
+        with on_device_of(self.pixels):
+            return Frame(self.pixels.copy(), self.gain, self.offset)
 
 
 def pixel_type(pixels: Array) -> np.dtype:
@@ -98,7 +99,8 @@ def pick_channels(pixels: Array, channels: int | Sequence[int]) -> Array:
     picked = [as_count(channel, "channels") for channel in np.atleast_1d(channels).tolist()]
     if not 1 <= len(picked) <= 3 or max(picked) >= pixels.shape[2]:
         raise ValueError(f"channels must be one to three indices below {pixels.shape[2]}, got {channels!r}")
-    return pixels[:, :, picked + picked[1:] if len(picked) == 2 else picked]
+    with on_device_of(pixels):
+        return pixels[:, :, picked + picked[1:] if len(picked) == 2 else picked]
 
 
 class FrameChecker:
@@ -120,6 +122,10 @@ class FrameChecker:
             )
         if pixel_type(pixels) != dtype:
             raise ValueError(f"frame is {pixels.dtype}, but the first frame was {dtype}; all frames must have one type")
+        with on_device_of(pixels):
+            return self._mapped(pixels)
+
+    def _mapped(self, pixels: Array) -> Frame:
         low, high = self._range = self._range or guess_intensity_range(pixels)
         if not suits_float32(low, high):
             return Frame(rescaled(pixels, low, high))

@@ -1,13 +1,8 @@
-// The mean over a square, with replicated borders. One thread per pixel of each plane.
-#include "common.cuh"
+// The mean over a square, with replicated borders. One block for each tile of each plane.
+#include "blur.cuh"
 
 extern "C" __global__ void box(const float* __restrict__ planes, int height, int width, int radius,
                                float* __restrict__ result) {
-    const int x = thread_x(), y = thread_y(), base = blockIdx.z * height * width;
-    if (x >= width || y >= height) return;
-    float total = 0.0f;
-    for (int row = y - radius; row <= y + radius; ++row)
-        for (int column = x - radius; column <= x + radius; ++column)
-            total += planes[base + clamp(row, 0, height - 1) * width + clamp(column, 0, width - 1)];
-    result[base + y * width + x] = total / ((2 * radius + 1) * (2 * radius + 1));
+    const float mean = square_mean(own(planes, height * width), height, width, radius);
+    if (thread_x() < width && thread_y() < height) own(result, height * width)[thread_y() * width + thread_x()] = mean;
 }

@@ -11,8 +11,19 @@ __device__ inline long long thread_item() { return (long long)blockIdx.x * block
 __device__ inline int thread_in_block() { return threadIdx.y * blockDim.x + threadIdx.x; }
 __device__ inline int block_threads() { return blockDim.x * blockDim.y; }
 
+// A batched kernel has an object for each blockIdx.z, and returns at once for one that is not chosen.
+__device__ inline bool is_skipped(const int* chosen) { return chosen && !chosen[blockIdx.z]; }
+
+// This block's part of a buffer that has `size` items for each object.
+template <typename T>
+__device__ inline T* own(T* buffer, long long size) {
+    return buffer + blockIdx.z * size;
+}
+
 __device__ inline int clamp(int value, int low, int high) { return min(max(value, low), high); }
 __device__ inline float clamp(float value, float low, float high) { return fminf(fmaxf(value, low), high); }
+
+__device__ inline float luma_of(float red, float green, float blue) { return 0.299f * red + 0.587f * green + 0.114f * blue; }
 
 // Bilinear, with replicated borders.
 __device__ inline float bilinear(const float* plane, int height, int width, float x, float y) {
@@ -43,6 +54,25 @@ __device__ inline float block_sum(float value) {
     float total = 0.0f;
     for (int warp = 0; warp < block_threads() / WARP; ++warp) total += partial[warp];
     return total;
+}
+
+// As block_sum, for several values at once, which then share its barriers.
+template <int COUNT>
+__device__ inline void block_sums(float (&values)[COUNT]) {
+    __shared__ float partial[COUNT][WARP];
+    const int thread = thread_in_block();
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) {
+        values[k] = warp_sum(values[k]);
+        if (thread % WARP == 0) partial[k][thread / WARP] = values[k];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) {
+        values[k] = 0.0f;
+        for (int warp = 0; warp < block_threads() / WARP; ++warp) values[k] += partial[k][warp];
+    }
 }
 
 #endif

@@ -1,6 +1,6 @@
 // Chambolle-Pock steps on Σ g|∇u| − force·u over 0 ≤ u ≤ 1.
 //
-// A block takes a tile through up to STEPS steps in shared memory; each step spoils one more cell of the halo.
+// A block takes one object's tile through up to STEPS steps in shared memory; each step spoils one more cell of the halo.
 // Each thread owns CELLS cells. Between launches the state is four planes: u, its extrapolation and the two duals.
 #include "common.cuh"
 
@@ -8,11 +8,14 @@
 #define CELLS ((SPAN * SPAN + THREADS - 1) / THREADS)
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    solve(const float* __restrict__ force, const float* __restrict__ costs, int height, int width, bool is_first,
-          const float* __restrict__ state, int steps, float sigma, float tau, float* __restrict__ next_state,
-          float* __restrict__ result) {
+    solve(const int* chosen, const float* __restrict__ force, const float* __restrict__ costs, int height, int width,
+          bool is_first, const float* __restrict__ state, int steps, float sigma, float tau,
+          float* __restrict__ next_state, float* __restrict__ result) {
     __shared__ float ahead[SPAN * SPAN], dual_x[SPAN * SPAN], dual_y[SPAN * SPAN];
+    if (is_skipped(chosen)) return;
     const int size = height * width;
+    force = own(force, size), costs = own(costs, 2LL * size), result = own(result, size);
+    state = own(state, 4LL * size), next_state = own(next_state, 4LL * size);
     float u[CELLS], pull[CELLS], cost_x[CELLS], cost_y[CELLS];
     int target[CELLS];  // where the cell is written, or -1 in the halo
 #pragma unroll

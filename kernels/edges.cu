@@ -13,7 +13,7 @@ extern "C" __global__ void luminance(const Pixel* __restrict__ pixels, int count
     const int at = thread_x();
     if (at >= count) return;
     const Pixel* p = pixels + at * channels;
-    grey[at] = (channels == 3 ? 0.299f * p[0] + 0.587f * p[1] + 0.114f * p[2] : p[0]) * gain + offset;
+    grey[at] = (channels == 3 ? luma_of(p[0], p[1], p[2]) : p[0]) * gain + offset;
 }
 
 extern "C" __global__ void convolve(const float* __restrict__ source, int height, int width,

@@ -1,80 +1,78 @@
-// The mask tracker's evidence from motion, and its sum with the classifiers' scores. One thread per pixel.
+// The outline tracker's evidence from motion, and its sum with the SVMs' scores. One thread for each pixel of each object.
+#include "background.cuh"
 #include "common.cuh"
-#include "records.cuh"
 
-// The last mask moved along the flow, as -1..1. `changes`: speed, and luma error with and without the flow.
-extern "C" __global__ void carry(const float* settings, const float* __restrict__ last_mask, const float* __restrict__ pair,
-                                 const float* __restrict__ flow, int height, int width, float* __restrict__ carried,
-                                 float* __restrict__ changes) {
-    const Settings& s = *(const Settings*)settings;
-    const int x = thread_x(), y = thread_y(), size = height * width, at = y * width + x;
-    if (x >= width || y >= height) return;
-    const float u = flow[at], v = flow[size + at];
-    const float last_x = (x + u) * s.to_last_scale_x + s.to_last_x, last_y = (y + v) * s.to_last_scale_y + s.to_last_y;
-    carried[at] = 2.0f * bilinear(last_mask, (int)s.last_height, (int)s.last_width, last_x, last_y) - 1.0f;
-    changes[at] = sqrtf(u * u + v * v);
-    changes[size + at] = fabsf(bilinear(pair + size, height, width, x + u, y + v) - pair[at]);
-    changes[2 * size + at] = fabsf(pair[size + at] - pair[at]);
+#define TILE_COLUMNS 32
+#define TILE_ROWS 8
+
+// The last mask moved along the flow, as -1..1, and each pixel's luma error along the flow.
+extern "C" __global__ void carry(const int* chosen, const Settings* settings, const float* __restrict__ last_mask,
+                                 const float* __restrict__ luma, const float* __restrict__ before,
+                                 const float* __restrict__ flow, int side, float* __restrict__ carried,
+                                 float* __restrict__ error) {
+    const int x = thread_x(), y = thread_y(), size = side * side, at = y * side + x;
+    if (is_skipped(chosen) || x >= side || y >= side) return;
+    const Settings& s = settings[blockIdx.z];
+    flow = own(flow, 2 * size);
+    const float to_x = x + flow[ACROSS * size + at], to_y = y + flow[DOWN * size + at];
+    const float last_x = to_x * s.to_last_scale_x + s.to_last_x, last_y = to_y * s.to_last_scale_y + s.to_last_y;
+    own(carried, size)[at] = 2.0f * bilinear(own(last_mask, size), side, side, last_x, last_y) - 1.0f;
+    own(error, size)[at] = fabsf(bilinear(own(before, size), side, side, to_x, to_y) - own(luma, size)[at]);
 }
 
-// How far each pixel's flow is from the background's, and its luma error if it moved with the background.
-extern "C" __global__ void follow_background(const float* measures, const float* __restrict__ pair,
-                                             const float* __restrict__ flow, int height, int width,
-                                             float* __restrict__ residual, float* __restrict__ error) {
-    const Measures& m = *(const Measures*)measures;
-    const int x = thread_x(), y = thread_y(), size = height * width, at = y * width + x;
-    if (x >= width || y >= height) return;
-    const float dx = x - 0.5f * width, dy = y - 0.5f * height;
-    const float u = m.affine_u + m.affine_ux * dx + m.affine_uy * dy, v = m.affine_v + m.affine_vx * dx + m.affine_vy * dy;
-    const float du = flow[at] - u, dv = flow[size + at] - v;
-    residual[at] = sqrtf(du * du + dv * dv);
-    error[at] = fabsf(bilinear(pair + size, height, width, x + u, y + v) - pair[at]);
-}
+// Sum the evidence into `force`. In place, clip `scores` and turn contrasts into `costs` of cuts.
+// The luma errors are averaged over 3x3 pixels, so a block first takes those of its tile and rim to shared memory.
+extern "C" __global__ void fuse(const int* chosen, const Weights* weights, const Settings* settings,
+                                const Measures* measures, const float* __restrict__ luma, const float* __restrict__ before,
+                                const float* __restrict__ flow, const float* __restrict__ carried,
+                                const float* __restrict__ distance, const float* __restrict__ error, int side,
+                                float* __restrict__ scores, float* __restrict__ costs, float* __restrict__ motion,
+                                float* __restrict__ objection, float* __restrict__ force) {
+    __shared__ float flow_errors[TILE_ROWS + 2][TILE_COLUMNS + 2], background_errors[TILE_ROWS + 2][TILE_COLUMNS + 2];
+    if (is_skipped(chosen)) return;
+    const Settings& s = settings[blockIdx.z];
+    const Measures& m = measures[blockIdx.z];
+    const Weights& w = weights[s.is_grey];
+    const int size = side * side;
+    for (int cell = thread_in_block(); cell < (TILE_ROWS + 2) * (TILE_COLUMNS + 2); cell += block_threads()) {
+        const int row = cell / (TILE_COLUMNS + 2), column = cell % (TILE_COLUMNS + 2);
+        const int x = clamp((int)blockIdx.x * TILE_COLUMNS + column - 1, 0, side - 1);
+        const int y = clamp((int)blockIdx.y * TILE_ROWS + row - 1, 0, side - 1);
+        const Vector background = background_flow(m, side, x, y);
+        const float moved = bilinear(own(before, size), side, side, x + background.u, y + background.v);
+        background_errors[row][column] = fabsf(moved - own(luma, size)[y * side + x]);
+        flow_errors[row][column] = own(error, size)[y * side + x];
+    }
+    __syncthreads();
+    const int x = thread_x(), y = thread_y(), at = y * side + x;
+    if (x >= side || y >= side) return;
+    float flow_error = 0.0f, background_error = 0.0f;
+    for (int k = 0; k < 9; ++k) {
+        flow_error += flow_errors[threadIdx.y + k / 3][threadIdx.x + k % 3] / 9;
+        background_error += background_errors[threadIdx.y + k / 3][threadIdx.x + k % 3] / 9;
+    }
 
-// Positive where a pixel moves unlike the background, by its flow and by its luma errors (with flow; without).
-// Both fade out when the target itself moves like the background.
-extern "C" __global__ void weigh_motion(const float* weights, const float* settings, const float* measures,
-                                        const float* __restrict__ residual, const float* __restrict__ errors, int size,
-                                        float* __restrict__ motion) {
-    const Weights& w = *(const Weights*)weights;
-    const Settings& s = *(const Settings*)settings;
-    const Measures& m = *(const Measures*)measures;
-    const int at = thread_x();
-    if (at >= size) return;
+    // Both kinds of motion evidence fade out when the target itself moves like the background.
     const float trust = s.motion_trust * fmaxf(0.0f, 1.0f - (2.0f * m.other_residual + 0.3f) / m.target_residual);
     const float pivot = w.motion_pivot * m.target_residual + 0.3f;
-    motion[at] = trust * clamp(__logf((residual[at] + 0.3f) / pivot), w.motion_low, w.motion_high);
-    motion[size + at] = trust * clamp(__logf((errors[size + at] + 2.0f) / (errors[at] + 2.0f)), -1.0f, 1.0f);
-}
+    const float residual = residual_at(m, own(flow, 2 * size), side, x, y), gap = own(distance, size)[at];
+    const float speed = trust * clamp(__logf((residual + 0.3f) / pivot), w.motion_low, w.motion_high);
+    const float match = trust * clamp(__logf((background_error + 2.0f) / (flow_error + 2.0f)), -1.0f, 1.0f);
+    own(motion, 2 * size)[SPEED * size + at] = speed;
+    own(motion, 2 * size)[MATCH * size + at] = match;
+    own(objection, size)[at] = gap < VETO_REACH ? speed : 0.0f;
 
-// Sum the evidence into `force`. In place, clip `scores` and turn colour contrasts into `costs` of cuts.
-extern "C" __global__ void fuse(const float* weights, const float* settings, const float* measures, const float* carried,
-                                const float* distance, const float* error, const float* motion, int size, float* scores,
-                                float* costs, float* force) {
-    const Weights& w = *(const Weights*)weights;
-    const Settings& s = *(const Settings*)settings;
-    const Measures& m = *(const Measures*)measures;
-    const int at = thread_x();
-    if (at >= size) return;
-    const float usual = w.contrast_scale * (0.5f * (m.all_contrast_x + m.all_contrast_y) + 1e-3f);
-    const float scaled_error = error[at] / w.error_scale, mismatch = 1.0f + 0.5f * scaled_error * scaled_error;
-    const float far = clamp(w.distance_slope * (distance[at] - w.distance_free), 0.0f, w.distance_limit);
-    float total = s.prior_trust * (w.prior * carried[at] / (mismatch * mismatch) - far) + w.bias;
-    total += w.motion * motion[at] + w.match * motion[size + at];
-    for (int k = 0; k < 2; ++k) {
-        scores[k * size + at] = clamp(scores[k * size + at], -w.score_limit, w.score_limit);
-        total += (k ? w.lasting : w.recent) * scores[k * size + at];
-        costs[k * size + at] = w.length * (w.length_floor + usual / (usual + costs[k * size + at]));
+    scores = own(scores, 2 * size) + at;
+    const float quick = scores[QUICK * size] = clamp(scores[QUICK * size], -SCORE_LIMIT, SCORE_LIMIT);
+    const float slow = scores[SLOW * size] = clamp(scores[SLOW * size], -SCORE_LIMIT, SCORE_LIMIT);
+    const float scaled_error = flow_error / w.error_scale, mismatch = 1.0f + 0.5f * scaled_error * scaled_error;
+    const float far = clamp(w.distance_slope * (gap - w.distance_free), 0.0f, w.distance_limit);
+    const float shape = s.prior_trust * (w.prior * own(carried, size)[at] / (mismatch * mismatch) - far);
+    own(force, size)[at] = shape + w.motion * speed + w.match * match + w.quick * quick + w.slow * slow + w.bias;
+
+    const float usual = w.contrast_scale * (m.contrast + 1e-3f);
+    for (int direction = 0; direction < 2; ++direction) {
+        float& cost = own(costs, 2 * size)[direction * size + at];
+        cost = w.length * (w.length_floor + usual / (usual + cost));
     }
-    force[at] = total;
-}
-
-// 1 inside the mask and -1 outside; 0 where the mask is near 1/2, or motion within `reach` says otherwise.
-extern "C" __global__ void label(const float* mask, const float* motion, const float* distance, int size, float veto,
-                                 float reach, float* labels) {
-    const int at = thread_x();
-    if (at >= size) return;
-    const float excess = mask[at] - 0.5f, sign = excess > 0.0f ? 1.0f : -1.0f;
-    const bool is_vetoed = sign * motion[at] < -veto && distance[at] < reach;
-    labels[at] = is_vetoed || fabsf(excess) < 0.2f ? 0.0f : sign;
 }

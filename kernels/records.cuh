@@ -1,10 +1,5 @@
-// The mask tracker's records. gputrack/backends/records.py lists their fields.
-struct Settings {
-    float SETTINGS_FIELDS;
-};
-struct Measures {
-    float MEASURES_FIELDS;
-};
-struct Weights {
-    float WEIGHTS_FIELDS;
-};
+// The structs of gputrack/backends/records.py, which explains their fields.
+#ifndef GPUTRACK_RECORDS
+#define GPUTRACK_RECORDS
+RECORD_STRUCTS
+#endif

@@ -1,37 +1,42 @@
-// Area resampling of interleaved pixels to float planes. One thread per output pixel.
+// Area resampling of interleaved pixels to float planes. One thread for each output pixel of each object.
 // A footprint is never narrower than one source pixel, which makes enlarging bilinear. Borders replicate.
 #include "common.cuh"
+#include "records.cuh"
 
 // The part of [low, low + span) that source pixel `index` covers.
 __device__ inline float overlap(int index, float low, float span) {
     return fmaxf(fminf(index + 1.0f, low + span) - fmaxf((float)index, low), 0.0f);
 }
 
-// view: source width, height and channels; the window's left and top; its steps in x and y; gain; offset.
-extern "C" __global__ void resample(const Pixel* __restrict__ source, const float* __restrict__ view,
-                                    float* __restrict__ planes, int plane_count, int height, int width) {
-    const int x = thread_x(), y = thread_y();
-    if (x >= width || y >= height) return;
-    const int source_width = (int)view[0], source_height = (int)view[1], channels = (int)view[2];
-    const float span_x = fmaxf(view[5], 1.0f), span_y = fmaxf(view[6], 1.0f);
-    const float left = view[3] + (x + 0.5f) * view[5] - 0.5f * span_x;
-    const float top = view[4] + (y + 0.5f) * view[6] - 0.5f * span_y;
-    const int green = min(1, channels - 1), blue = min(2, channels - 1);
+extern "C" __global__ void resample(const int* chosen, const Pixel* __restrict__ source, const View* __restrict__ views,
+                                    float* __restrict__ planes, int plane_count, int plane_size) {
+    if (is_skipped(chosen)) return;
+    const View view = views[blockIdx.z];
+    const int at = thread_x(), x = at % view.columns, y = at / view.columns;
+    if (y >= view.rows) return;
+    const float span_x = fmaxf(view.step_x, 1.0f), span_y = fmaxf(view.step_y, 1.0f);
+    const float left = view.left + (x + 0.5f) * view.step_x - 0.5f * span_x;
+    const float top = view.top + (y + 0.5f) * view.step_y - 0.5f * span_y;
 
-    float sums[3] = {0.0f, 0.0f, 0.0f};
+    float red = 0.0f, green = 0.0f, blue = 0.0f;
     for (int row = (int)floorf(top); row < top + span_y; ++row) {
-        const Pixel* line = source + clamp(row, 0, source_height - 1) * source_width * channels;
+        const Pixel* line = source + view.start + clamp(row, 0, view.height - 1) * view.stride;
         const float row_weight = overlap(row, top, span_y);
         for (int column = (int)floorf(left); column < left + span_x; ++column) {
-            const Pixel* pixel = line + clamp(column, 0, source_width - 1) * channels;
+            const Pixel* pixel = line + clamp(column, 0, view.width - 1) * view.channels;
             const float weight = row_weight * overlap(column, left, span_x);
-            sums[0] += weight * pixel[0];
-            sums[1] += weight * pixel[green];
-            sums[2] += weight * pixel[blue];
+            red += weight * pixel[0];
+            green += weight * pixel[view.channels / 2];
+            blue += weight * pixel[view.channels - 1];
         }
     }
-    const float gain = view[7] / (span_x * span_y);
-#pragma unroll
-    for (int plane = 0; plane < 3; ++plane)
-        if (plane < plane_count) planes[(plane * height + y) * width + x] = sums[plane] * gain + view[8];
+    const float gain = view.gain / (span_x * span_y);
+    float* pixel = own(planes, (long long)plane_count * plane_size) + at;
+    if (plane_count == 1) {
+        pixel[0] = (view.channels == 1 ? red : luma_of(red, green, blue)) * gain + view.offset;
+        return;
+    }
+    pixel[0] = red * gain + view.offset;
+    pixel[plane_size] = green * gain + view.offset;
+    pixel[2 * plane_size] = blue * gain + view.offset;
 }

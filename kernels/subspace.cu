@@ -19,15 +19,17 @@ __device__ inline Sum add_product(Sum sum, float a, float b) {
 
 __device__ inline Sum tidy(Sum sum) { return add({sum.high, 0.0f}, sum.low, 0.0f); }
 
-// out = a b^T, with one block of whole warps for each entry. With `lower`, entries above the diagonal are set to 0.
-extern "C" __global__ void products(const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ out,
-                                    int parts, long long columns, int lower) {
+// The rows' inner products, with one block of whole warps for each. Entries above the diagonal are set to 0.
+extern "C" __global__ void products(const int* chosen, const float* __restrict__ rows, float* __restrict__ out, int parts,
+                                    long long columns) {
     __shared__ Sum partial[WARP];
+    if (is_skipped(chosen)) return;
+    rows = own(rows, gridDim.x * columns), out = own(out, (long long)parts * gridDim.x * gridDim.y);
     const long long i = blockIdx.y, j = blockIdx.x, entry = i * gridDim.x + j;
     Sum sum = {0.0f, 0.0f};
-    if (!lower || j <= i) {
+    if (j <= i) {
         for (long long k = threadIdx.x; k < columns; k += blockDim.x)
-            sum = tidy(add_product(sum, a[i * columns + k], b[j * columns + k]));
+            sum = tidy(add_product(sum, rows[i * columns + k], rows[j * columns + k]));
         for (int lanes = WARP / 2; lanes > 0; lanes /= 2) {
             const float high = __shfl_xor_sync(WHOLE_WARP, sum.high, lanes);
             sum = add(sum, high, __shfl_xor_sync(WHOLE_WARP, sum.low, lanes));
@@ -45,10 +47,11 @@ extern "C" __global__ void products(const float* __restrict__ a, const float* __
 }
 
 // out = weights rows, with one thread for each value of out.
-extern "C" __global__ void combine(const float* __restrict__ weights, const float* __restrict__ rows,
+extern "C" __global__ void combine(const int* chosen, const float* __restrict__ weights, const float* __restrict__ rows,
                                    float* __restrict__ out, int parts, int outputs, int inputs, long long columns) {
     const long long item = thread_item(), i = item / columns, k = item % columns;
-    if (i >= outputs) return;
+    if (is_skipped(chosen) || i >= outputs) return;
+    weights = own(weights, parts * outputs * inputs), rows = own(rows, inputs * columns), out = own(out, outputs * columns);
     Sum sum = {0.0f, 0.0f};
     for (int j = 0; j < inputs; ++j) {
         const float value = rows[j * columns + k];
@@ -56,6 +59,12 @@ extern "C" __global__ void combine(const float* __restrict__ weights, const floa
         if (parts == 2) sum.low += weights[(outputs + i) * inputs + j] * value;
     }
     out[item] = sum.high + sum.low;
+}
+
+// One thread for each value that is copied.
+extern "C" __global__ void replace_first(const int* chosen, const float* __restrict__ new_rows, int new_size,
+                                         float* __restrict__ rows, int size) {
+    if (!is_skipped(chosen) && thread_x() < new_size) own(rows, size)[thread_x()] = own(new_rows, new_size)[thread_x()];
 }
 
 // One block for each row. The residual is formed, since the difference of two squared norms would lose small ones.

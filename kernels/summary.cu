@@ -1,102 +1,120 @@
-// Reductions over the pixels where low <= selector < high. Each runs in one block: a working window is small,
-// and one block adds in a fixed order.
-#include "common.cuh"
+// The outline tracker's measures. One block for each object: a working window is small, and one block adds in a
+// fixed order.
+#include "background.cuh"
+#include "bounds.cuh"
 
-#define LOWEST_KEY ((127 - 6) * 16)  // 16 bins to the octave, from 2⁻⁶ to 2¹⁰
-#define KEYS 256
-
-// Their count, mean x and y, and bounds (left, top, right, bottom), and then the mean of each plane.
-// Block 0 finds the first seven, and block k the mean of plane k - 1.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    summarise(const float* __restrict__ selector, int height, int width, float low, float high,
-              const float* __restrict__ planes, float* __restrict__ result) {
-    __shared__ int bounds[4];
-    if (threadIdx.x < 4) bounds[threadIdx.x] = threadIdx.x == 0 ? width : threadIdx.x == 1 ? height : 0;
-    float count = 0.0f, first = 0.0f, second = 0.0f;
-    int left = width, top = height, right = 0, bottom = 0;
-    for (int at = threadIdx.x; at < height * width; at += THREADS) {
-        if (!(selector[at] >= low && selector[at] < high)) continue;
-        const int x = at % width, y = at / width;
-        count += 1.0f;
-        first += blockIdx.x ? planes[(blockIdx.x - 1) * height * width + at] : x;
-        second += y;
-        left = min(left, x), top = min(top, y), right = max(right, x + 1), bottom = y + 1;
-    }
-    count = block_sum(count);
-    first = block_sum(first) / fmaxf(count, 1.0f);
-    if (blockIdx.x) {
-        if (threadIdx.x == 0) result[6 + blockIdx.x] = first;
-        return;
-    }
-    atomicMin(&bounds[0], left), atomicMin(&bounds[1], top), atomicMax(&bounds[2], right), atomicMax(&bounds[3], bottom);
-    second = block_sum(second) / fmaxf(count, 1.0f);
-    if (threadIdx.x == 0) result[0] = count, result[1] = first, result[2] = second;
-    if (threadIdx.x < 4) result[3 + threadIdx.x] = bounds[threadIdx.x];
-}
-
-// The median of positive values, to within 3%, from every other row and column. A float's top bits are its bin.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    median(const float* __restrict__ selector, int height, int width, float low, float high,
-           const float* __restrict__ plane, float* __restrict__ result) {
-    __shared__ int counts[KEYS];
-    for (int key = threadIdx.x; key < KEYS; key += THREADS) counts[key] = 0;
-    __syncthreads();
-    const int columns = (width + 1) / 2, points = columns * ((height + 1) / 2);
-    float total = 0.0f;
-    for (int point = threadIdx.x; point < points; point += THREADS) {
-        const int at = 2 * (point / columns * width + point % columns);
-        if (!(selector[at] >= low && selector[at] < high)) continue;
-        atomicAdd(&counts[clamp((__float_as_int(plane[at]) >> 19) - LOWEST_KEY, 0, KEYS - 1)], 1);
-        total += 1.0f;
-    }
-    total = block_sum(total);
-    if (threadIdx.x) return;
-    int key = 0;
-    for (int seen = counts[0]; 2 * seen < total; seen += counts[key]) ++key;
-    result[0] = __int_as_float(((key + LOWEST_KEY) << 19) + (1 << 18));
-}
-
-// The affine flow (u, ux, uy, v, vx, vy) about the centre that most of a grid of those pixels follow,
-// by reweighted least squares. Every thread solves the same small system.
-extern "C" __global__ void __launch_bounds__(FIT_THREADS)
-    fit_affine(const float* __restrict__ selector, int height, int width, float low, const float* __restrict__ flow,
-               int stride, int rounds, float* __restrict__ result) {
-    __shared__ float partial[FIT_THREADS / WARP][12];
-    const int columns = (width + stride - 1 - stride / 2) / stride, rows = (height + stride - 1 - stride / 2) / stride;
-    float u0 = 0.0f, ux = 0.0f, uy = 0.0f, v0 = 0.0f, vx = 0.0f, vy = 0.0f;
-    for (int round = 0; round < rounds; ++round) {
-        float s[12] = {};
-        for (int point = threadIdx.x; point < rows * columns; point += FIT_THREADS) {
-            const int column = point % columns * stride + stride / 2, row = point / columns * stride + stride / 2;
-            if (selector[row * width + column] < low) continue;
-            const float x = column - 0.5f * width, y = row - 0.5f * height;
-            const float u = flow[row * width + column], v = flow[(height + row) * width + column];
-            const float du = u0 + ux * x + uy * y - u, dv = v0 + vx * x + vy * y - v;
-            const float w = 1.0f / (0.25f + (round ? du * du + dv * dv : 0.0f));
-            const float terms[12] = {1.0f, x, y, x * x, x * y, y * y, u, u * x, u * y, v, v * x, v * y};
+// The affine flow that most of a grid of sure background follows, by reweighted least squares, into `m`.
+// Every thread solves the same small system.
+__device__ inline void fit_background(const float* flow, const float* distance, int side, Measures& m) {
+    enum { ONE, X, Y, XX, XY, YY, U, UX, UY, V, VX, VY, MOMENTS };
+    const int columns = (side + FIT_STRIDE - 1 - FIT_STRIDE / 2) / FIT_STRIDE;
+    m.affine_u = m.affine_ux = m.affine_uy = m.affine_v = m.affine_vx = m.affine_vy = 0.0f;
+    for (int round = 0; round < FIT_ROUNDS; ++round) {
+        float sums[MOMENTS] = {};
+        for (int point = threadIdx.x; point < columns * columns; point += THREADS) {
+            const int column = point % columns * FIT_STRIDE + FIT_STRIDE / 2;
+            const int row = point / columns * FIT_STRIDE + FIT_STRIDE / 2;
+            if (distance[row * side + column] < CLEAR) continue;
+            const float x = column - 0.5f * side, y = row - 0.5f * side;
+            const float u = flow[row * side + column], v = flow[(side + row) * side + column];
+            const float misfit = round ? residual_at(m, flow, side, column, row) : 0.0f;
+            const float weight = 1.0f / (0.25f + misfit * misfit);
+            const float terms[MOMENTS] = {1.0f, x, y, x * x, x * y, y * y, u, u * x, u * y, v, v * x, v * y};
 #pragma unroll
-            for (int k = 0; k < 12; ++k) s[k] += w * terms[k];
+            for (int k = 0; k < MOMENTS; ++k) sums[k] += weight * terms[k];
         }
-#pragma unroll
-        for (int k = 0; k < 12; ++k) {
-            s[k] = warp_sum(s[k]);
-            if (threadIdx.x % WARP == 0) partial[threadIdx.x / WARP][k] = s[k];
-        }
-        __syncthreads();
-#pragma unroll
-        for (int k = 0; k < 12; ++k) {
-            s[k] = 0.0f;
-            for (int warp = 0; warp < FIT_THREADS / WARP; ++warp) s[k] += partial[warp][k];
-        }
-        __syncthreads();
+        block_sums(sums);
         // Centred moments part the offset from the slopes, which leaves a 2x2 system.
-        const float scale = 1.0f / (s[0] + 1e-6f), mx = s[1] * scale, my = s[2] * scale, mu = s[6] * scale, mv = s[9] * scale;
-        const float a = s[3] * scale - mx * mx + 1.0f, b = s[4] * scale - mx * my, c = s[5] * scale - my * my + 1.0f;
-        const float p = s[7] * scale - mu * mx, q = s[8] * scale - mu * my;
-        const float r = s[10] * scale - mv * mx, t = s[11] * scale - mv * my, inverse = 1.0f / (a * c - b * b);
-        ux = (c * p - b * q) * inverse, uy = (a * q - b * p) * inverse;
-        vx = (c * r - b * t) * inverse, vy = (a * t - b * r) * inverse;
-        u0 = mu - ux * mx - uy * my, v0 = mv - vx * mx - vy * my;
+        const float scale = 1.0f / (sums[ONE] + 1e-6f);
+        const float x = sums[X] * scale, y = sums[Y] * scale, u = sums[U] * scale, v = sums[V] * scale;
+        const float xx = sums[XX] * scale - x * x + 1.0f, yy = sums[YY] * scale - y * y + 1.0f;
+        const float xy = sums[XY] * scale - x * y, inverse = 1.0f / (xx * yy - xy * xy);
+        const float ux = sums[UX] * scale - u * x, uy = sums[UY] * scale - u * y;
+        const float vx = sums[VX] * scale - v * x, vy = sums[VY] * scale - v * y;
+        m.affine_ux = (yy * ux - xy * uy) * inverse, m.affine_uy = (xx * uy - xy * ux) * inverse;
+        m.affine_vx = (yy * vx - xy * vy) * inverse, m.affine_vy = (xx * vy - xy * vx) * inverse;
+        m.affine_u = u - m.affine_ux * x - m.affine_uy * y;
+        m.affine_v = v - m.affine_vx * x - m.affine_vy * y;
     }
-    if (threadIdx.x == 0) result[0] = u0, result[1] = ux, result[2] = uy, result[3] = v0, result[4] = vx, result[5] = vy;
+}
+
+__device__ inline float median_of(const int* counts) {
+    int total = 0, key = 0;
+    for (int k = 0; k < KEYS; ++k) total += counts[k];
+    for (int seen = counts[0]; 2 * seen < total; seen += counts[key]) ++key;
+    return __int_as_float(((key + LOWEST_KEY) << 19) + (1 << 18));
+}
+
+// All that is known before the pixels are scored.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    measure_motion(const int* chosen, const float* __restrict__ luma, const float* __restrict__ before,
+                   const float* __restrict__ flow, const float* __restrict__ distance, const float* __restrict__ error,
+                   const float* __restrict__ contrast, int side, Measures* measures) {
+    __shared__ int on_target[KEYS], on_others[KEYS];
+    if (is_skipped(chosen)) return;
+    const int size = side * side;
+    luma = own(luma, size), before = own(before, size), distance = own(distance, size), error = own(error, size);
+    flow = own(flow, 2 * size), contrast = own(contrast, 2 * size);
+    for (int key = threadIdx.x; key < KEYS; key += THREADS) on_target[key] = on_others[key] = 0;
+    Measures m = {};
+    fit_background(flow, distance, side, m);
+
+    enum { CARRIED, X, Y, U, V, NEARBY, NEAR_SPEED, NEAR_FLOW, NEAR_STILL, FAR, FAR_STILL, CONTRAST, SUMS };
+    float sums[SUMS] = {};
+    for (int at = threadIdx.x; at < size; at += THREADS) {
+        const int x = at % side, y = at / side;
+        const float u = flow[ACROSS * size + at], v = flow[DOWN * size + at];
+        const float gap = distance[at], still_error = fabsf(before[at] - luma[at]);
+        if (gap == 0.0f) sums[CARRIED] += 1.0f, sums[X] += x, sums[Y] += y, sums[U] += u, sums[V] += v;
+        if (gap < NEAR) {
+            sums[NEARBY] += 1.0f, sums[NEAR_SPEED] += sqrtf(u * u + v * v);
+            sums[NEAR_FLOW] += error[at], sums[NEAR_STILL] += still_error;
+        }
+        if (gap >= CLEAR) sums[FAR] += 1.0f, sums[FAR_STILL] += still_error;
+        sums[CONTRAST] += contrast[ACROSS * size + at] + contrast[DOWN * size + at];
+        if ((x | y) % 2 || (gap > 0.0f && gap < CLEAR)) continue;  // medians take every other row and column
+        const int key = clamp((__float_as_int(residual_at(m, flow, side, x, y)) >> 19) - LOWEST_KEY, 0, KEYS - 1);
+        atomicAdd(gap == 0.0f ? &on_target[key] : &on_others[key], 1);
+    }
+    block_sums(sums);
+    if (threadIdx.x) return;
+    const float carried = fmaxf(sums[CARRIED], 1.0f), nearby = fmaxf(sums[NEARBY], 1.0f);
+    m.carried_count = sums[CARRIED];
+    m.carried_x = sums[X] / carried, m.carried_y = sums[Y] / carried;
+    m.carried_flow_x = sums[U] / carried, m.carried_flow_y = sums[V] / carried;
+    m.near_speed = sums[NEAR_SPEED] / nearby;
+    m.near_flow_error = sums[NEAR_FLOW] / nearby, m.near_still_error = sums[NEAR_STILL] / nearby;
+    m.far_count = sums[FAR], m.far_still_error = sums[FAR_STILL] / fmaxf(sums[FAR], 1.0f);
+    m.contrast = sums[CONTRAST] / (2 * size);
+    m.target_residual = median_of(on_target), m.other_residual = median_of(on_others);
+    measures[blockIdx.z] = m;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+    measure_mask(const int* chosen, const float* __restrict__ mask, const float* __restrict__ carried,
+                 const float* __restrict__ scores, const float* __restrict__ features, int side, Measures* measures) {
+    if (is_skipped(chosen)) return;
+    const int size = side * side;
+    mask = own(mask, size), carried = own(carried, size);
+    scores = own(scores, 2 * size), features = own(features, FEATURES * size);
+    enum { COUNT, MASK_QUICK, MASK_SLOW, MASK_TEXTURE, CARRIED_QUICK, SUMS };
+    float sums[SUMS] = {};
+    Bounds bounds = no_bounds();
+    for (int at = threadIdx.x; at < size; at += THREADS) {
+        if (carried[at] > 0.0f) sums[CARRIED_QUICK] += scores[QUICK * size + at];
+        if (!(mask[at] > 0.5f)) continue;
+        sums[COUNT] += 1.0f, sums[MASK_TEXTURE] += features[TEXTURE * size + at];
+        sums[MASK_QUICK] += scores[QUICK * size + at], sums[MASK_SLOW] += scores[SLOW * size + at];
+        include(bounds, at % side, at / side);
+    }
+    block_sums(sums);
+    bounds = block_bounds(bounds);
+    if (threadIdx.x) return;
+    Measures& m = measures[blockIdx.z];
+    const float count = fmaxf(sums[COUNT], 1.0f);
+    m.carried_quick = sums[CARRIED_QUICK] / fmaxf(m.carried_count, 1.0f);
+    m.mask_count = sums[COUNT], m.mask_texture = sums[MASK_TEXTURE] / count;
+    m.mask_quick = sums[MASK_QUICK] / count, m.mask_slow = sums[MASK_SLOW] / count;
+    m.mask_left = min(bounds.left, side), m.mask_top = min(bounds.top, side);
+    m.mask_right = bounds.right, m.mask_bottom = bounds.bottom;
 }

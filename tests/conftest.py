@@ -5,7 +5,7 @@ import pytest
 
 from gputrack.backends import select
 from gputrack.backends.cuda.cupy_runtime import find_gpus
-from tests.emulator import ORDERS, emulated_gpu
+from tests.emulator import ORDERS, emulated_gpu, stand_in
 
 REAL_GPUS = ["gpu"] if find_gpus()[0] else []
 
@@ -33,3 +33,11 @@ def cuda(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def cupy(monkeypatch):
+    """A stand-in with two GPUs, which ``device="cuda"`` then opens."""
+    open_backend("emulator-forward")  # its kernels run there
+    with stand_in.installed(monkeypatch) as module:
+        yield module

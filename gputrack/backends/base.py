@@ -3,6 +3,7 @@
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,6 @@ class Backend(ABC):
 
     if TYPE_CHECKING:  # each family's functions are checked against its CUDA module
         from gputrack.backends.cuda import (
-            basins,
             blocks,
             blur,
             contour,
@@ -40,17 +40,18 @@ class Backend(ABC):
             distance,
             edges,
             evidence,
+            exposure,
             features,
             flow,
             hashing,
             histograms,
             levelset,
             morphology,
+            outlines,
+            poses,
             refine,
-            regions,
             resample,
-            rims,
-            scene,
+            strays,
             subspace,
             summary,
             svm,
@@ -71,8 +72,12 @@ class Backend(ABC):
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Buffer:
         buffer = self.empty(shape, dtype)
-        self.write(buffer, np.zeros(shape, dtype))
+        self.clear(buffer)
         return buffer
+
+    @abstractmethod
+    def clear(self, buffer: Buffer) -> None:
+        """Set every byte to 0. It can be recorded."""
 
     @abstractmethod
     def upload(self, array: Array, dtype: DTypeLike = np.float32) -> Buffer:
@@ -95,8 +100,41 @@ class Backend(ABC):
         """The buffer as an array of its device's library, with no copy."""
 
     @abstractmethod
+    def pinned(self, buffer: Buffer) -> np.ndarray:
+        """A host array of the buffer's shape and type, for ``send`` and ``fetch``. It may be the buffer itself."""
+
+    @abstractmethod
+    def send(self, pinned: np.ndarray, buffer: Buffer, count: int | None = None) -> None:
+        """Queue a copy of all items or the first ``count``. Leave ``pinned`` alone until the next wait."""
+
+    @abstractmethod
+    def fetch(self, buffer: Buffer, pinned: np.ndarray, count: int | None = None) -> None:
+        """Queue a copy the other way. The values are there after the next wait."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Return once all queued work is done."""
+
+    @abstractmethod
+    def current(self) -> AbstractContextManager:
+        """Make this the device on which its own library's arrays compute."""
+
+    @abstractmethod
+    def release_inputs(self) -> None:
+        """Return once no queued work will read a caller's GPU array. Call it before a call with no result returns."""
+
+    @abstractmethod
+    def each_object(self, chosen: Buffer, kernels: Callable[[slice, int], None], group: int | None = None) -> None:
+        """Call ``kernels(objects, lane)`` so that it covers the objects whose int32 ``chosen`` is not 0.
+
+        On a GPU that is one call for all objects, and the blocks of the others return at once. On the CPU each call
+        has at most ``group`` objects, so that their planes stay in cache. Calls of one lane never run at the same time,
+        and so can share scratch. With no ``group``, there is one lane.
+        """
+
+    @abstractmethod
     def record(self, kernels: Callable[[], None]) -> Callable[[], None]:
-        """Make a replayable form of a function that only calls kernels: on a GPU, a CUDA graph.
+        """Make a replayable form of a function that only queues kernels and copies: on a GPU, a CUDA graph.
 
         Buffers and scalar arguments must be the same on every run, so keep what varies in buffers.
         """

@@ -1,26 +1,22 @@
-"""Sizes and tables that the ``warp`` and ``cues`` kernels of both devices share with their callers.
+"""Sizes and tables that the kernels of both devices share with their callers. ``planes`` has the outline kernels'.
 
-* The **maps** are ``(h, w, CUE_CHANNELS)``. Poses never sample their last row, so that vector loads may run into it.
-* A **pose** is a row ``x, y, log scale, angle, log aspect, merit``: a change to the stance, x and y in target sizes.
-* The **stance** is: map pixels per target size in x and in y; the patch's width and height in target sizes; its angle;
-  and five priors, the merit lost per squared unit of each part of a pose. The stance is centred on the maps.
-* The **grid** has the rows u, v and window: points in -0.5..0.5 of the patch, and weights whose squares sum to 1.
+* An object's **maps** are ``(rows, columns, CUE_CHANNELS)``, at the start of its share of a buffer. Poses never sample
+  their last row, so that vector loads may run into it.
+* Its **grid** has the rows u, v and window: points in -0.5..0.5 of the patch, and weights whose squares sum to 1.
   The number of points is a multiple of 16.
-* The **colours** have three rows of ``COLOUR_CODES``: shares in the target, shares around it, and the target's odds.
-* The **cues** have a row each: first channel, end channel, 1 if centred, a floor under the squared norm, and a gain.
+* Its **colours** have three rows of ``COLOUR_CODES``: shares in the target, shares around it, and the target's odds.
 """
 
 PATCH_SIDE = 32
 """Of the patches that ``patch_errors`` scores."""
-POSE_LENGTH = 6
-STANCE_LENGTH = 10
 
 CUE_CHANNELS = 12
 """Eight gradient directions, then those below."""
-ODDS_CHANNEL, GREY_CHANNEL, CHROMA_CHANNEL = 8, 9, 10
+ODDS_CHANNEL, GREY_CHANNEL, RED_CHANNEL, BLUE_CHANNEL = 8, 9, 10, 11
 COLOUR_LEVELS, CHROMA_GAIN = 12, 24.0
 """A colour's code has this many levels of grey and of each chroma channel, whose levels are 1 / gain apart."""
 COLOUR_CODES = COLOUR_LEVELS**3
+IN_TARGET, AROUND_TARGET, TARGET_ODDS = range(3)
 RARE_COLOUR = 1e-4
 """Colours with less of a share than this have odds near one third."""
 TARGET_RADIUS, SURROUND_RADIUS = 0.85, 2.5
@@ -31,6 +27,18 @@ CELL_BLUR = 0.3
 CONTRAST_RADIUS = 4
 """Gradients are divided by their mean within this many cells, plus the floor."""
 CONTRAST_FLOOR = 0.02
+
+TABLE_BITS = 14
+"""A hashed grid has 2¹⁴ weights, or fewer for a small target."""
+GRIDS_PER_GROUP = 3
+"""Neighbouring grids that have the same features and cell sizes, and differ in their offsets."""
+
+FLOW_RADIUS = 2
+"""Of the window in which the flow is taken to be constant."""
+FLOW_ROBUSTNESS = 0.006
+"""How fast strong gradients and large errors lose weight."""
+
+MOST_EXPOSURE_POINTS = 2048
 
 GREY, EDGE = -1, -2
 """Kinds for ``plain_cues``; any other kind is the index of a plane to copy."""

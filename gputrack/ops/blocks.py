@@ -25,13 +25,13 @@ def block_histograms(
     device: Device = "auto",
 ) -> Any:
     """``(rows, columns, prod(bins))``: the ``color_histograms`` of the block at each ``(column, row) * stride``."""
-    place = Placement(device, image)
-    backend, pixels = place.backend, place.pixels(image)
-    size, stride = as_count(size, "size", 1), as_count(stride, "stride", 1)
-    if size > min(pixels.shape[:2]):
-        raise ValueError(f"size={size} does not fit in the {pixels.shape[1]}x{pixels.shape[0]} image")
-    colours = ColourBins.checked(pixels, bins, value_range)
-    codes = colours.codes(backend, backend.upload(pixels, pixel_type(pixels)), whole(backend, pixels.shape))
-    histograms = backend.empty((*block_grid(pixels.shape, size, stride), colours.total))
-    backend.blocks.describe(codes, size, stride, histograms)
-    return place.result(histograms)
+    with Placement(device, image) as place:
+        backend, pixels = place.backend, place.pixels(image)
+        size, stride = as_count(size, "size", 1), as_count(stride, "stride", 1)
+        if size > min(pixels.shape[:2]):
+            raise ValueError(f"size={size} does not fit in the {pixels.shape[1]}x{pixels.shape[0]} image")
+        colours = ColourBins.checked(pixels, bins, value_range)
+        codes = colours.codes(backend, backend.upload(pixels, pixel_type(pixels)), whole(backend, pixels.shape))
+        histograms = backend.empty((*block_grid(pixels.shape, size, stride), colours.total))
+        backend.blocks.describe(codes, size, stride, histograms)
+        return place.result(histograms)

@@ -18,10 +18,10 @@ def convex_contour(force: Any, length_cost: Any = 1.0, *, iterations: int = 20, 
         length_cost: A number, ``(H, W)``, or ``(2, H, W)`` for a cut to the right of each pixel and below it.
         iterations: Each carries a change one pixel. Unlike a level set's, the limit does not depend on a start.
     """
-    place = Placement(device, force)
-    backend, pull, costs = place.backend, place.plane(force, "force"), place.array(length_cost, "length_cost")
-    if costs.shape not in ((), pull.shape, (2, *pull.shape)) or costs.min() < 0:
-        raise ValueError(f"length_cost must be non-negative, and a number, {pull.shape} or {(2, *pull.shape)}")
-    costs, u = backend.upload(broadcast(costs, (2, *pull.shape))), backend.empty(pull.shape)
-    backend.contour.solve(backend.upload(pull), costs, as_count(iterations, "iterations"), *STEP_SIZES, u)
-    return place.result(u)
+    with Placement(device, force) as place:
+        backend, pull, costs = place.backend, place.plane(force, "force"), place.array(length_cost, "length_cost")
+        if costs.shape not in ((), pull.shape, (2, *pull.shape)) or costs.min() < 0:
+            raise ValueError(f"length_cost must be non-negative, and a number, {pull.shape} or {(2, *pull.shape)}")
+        costs, u = backend.upload(broadcast(costs, (2, *pull.shape))), backend.empty(pull.shape)
+        backend.contour.solve(backend.upload(pull), costs, as_count(iterations, "iterations"), *STEP_SIZES, u)
+        return place.result(u)

@@ -14,9 +14,9 @@ def distance_to_mask(mask: Any, limit: int = 16, *, device: Device = "auto") -> 
 
     Time grows with ``limit``, so it suits a band round an object.
     """
-    place = Placement(device, mask)
-    backend, plane = place.backend, place.plane(mask, "mask")
-    as_number(as_count(limit, "limit"), "limit", 1, MAX_LIMIT)
-    distance = backend.empty(plane.shape)
-    backend.distance.to_positive(backend.upload(plane), int(limit), distance)
-    return place.result(distance)
+    with Placement(device, mask) as place:
+        backend, plane = place.backend, place.plane(mask, "mask")
+        as_number(as_count(limit, "limit"), "limit", 1, MAX_LIMIT)
+        distance = backend.empty(plane.shape)
+        backend.distance.to_positive(backend.upload(plane), int(limit), distance)
+        return place.result(distance)

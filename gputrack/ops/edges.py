@@ -24,11 +24,11 @@ def edge_indicator(image: Any, sigma: float = 1.5, *, device: Device = "auto") -
 
     I is the image's luminance, unscaled. The usual contour weights assume values of 0..255.
     """
-    place = Placement(device, image)
-    backend, pixels = place.backend, place.pixels(image)
-    taps = backend.upload(gaussian_taps(as_number(sigma, "sigma", 0, MAX_SIGMA)))
-    g = backend.empty(pixels.shape[:2])
-    grey = backend.empty(g.shape)
-    backend.edges.luminance(backend.upload(pixels, pixel_type(pixels)), 1.0, 0.0, grey)
-    backend.edges.indicator(grey, taps, g)
-    return place.result(g)
+    with Placement(device, image) as place:
+        backend, pixels = place.backend, place.pixels(image)
+        taps = backend.upload(gaussian_taps(as_number(sigma, "sigma", 0, MAX_SIGMA)))
+        g = backend.empty(pixels.shape[:2])
+        grey = backend.empty(g.shape)
+        backend.edges.luminance(backend.upload(pixels, pixel_type(pixels)), 1.0, 0.0, grey)
+        backend.edges.indicator(grey, taps, g)
+        return place.result(g)

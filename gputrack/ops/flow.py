@@ -1,8 +1,7 @@
 """Dense optical flow, and carrying an image along it."""
 
-import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from gputrack.arrays import as_count, as_number
 from gputrack.backends import Backend, Buffer, Device
@@ -11,44 +10,43 @@ from gputrack.geometry import Shape
 from gputrack.ops.placement import Placement
 
 SMALLEST_SIDE = 16  # halving stops once a side is shorter
-WINDOW_RADIUS = 2
 ITERATIONS, FULL_SIZE_ITERATIONS = 5, 2
-ROBUSTNESS = 0.006  # how fast strong gradients and large errors lose weight
 
 
 class FlowSolver:
-    """Robust pyramidal Lucas-Kanade flow at one shape. See ``optical_flow`` for the arguments."""
+    """Robust pyramidal Lucas-Kanade flow for up to ``objects`` pairs of one shape. See ``optical_flow``."""
 
-    def __init__(self, backend: Backend, shape: Shape, finest_level: int, smoothness: float) -> None:
+    def __init__(self, backend: Backend, objects: int, shape: Shape, finest_level: int, smoothness: float) -> None:
         shapes = [shape]
         while min(shapes[-1]) >= SMALLEST_SIDE:
-            shapes.append(((shapes[-1][0] + 1) // 2, (shapes[-1][1] + 1) // 2))
-        self._backend, self._smoothness, self._still = backend, smoothness, backend.zeros((2, *shapes[-1]))
-        self._pairs, self._flows = ([backend.empty((2, *level)) for level in shapes[1:]] for _ in range(2))
-        finest = min(finest_level, len(shapes) - 1)
-        scratch = backend.empty((2, 7 * math.prod(shapes[finest])))
-        self._scratch = {
-            level: [scratch[k][: 7 * h * w].reshape((7, h, w)) for k in (0, 1)]
-            for level, (h, w) in enumerate(shapes)
-            if level >= finest
-        }
+            shapes.append(_halved(shapes[-1]))
+        self._backend, self._smoothness, self._finest = backend, smoothness, min(finest_level, len(shapes) - 1)
+        self._still = backend.zeros((objects, 2, *_halved(shapes[-1])))
+        self._coarser = [
+            _Level(*(backend.empty((objects, *planes, *level)) for planes in ((), (), (2,)))) for level in shapes[1:]
+        ]
 
-    def solve(self, pair: Buffer, flow: Buffer) -> None:
-        """Write the ``flow`` that leads from each pixel of the grey plane ``pair[0]`` to its match in ``pair[1]``."""
-        kernels, blur = self._backend.flow, self._backend.blur.box
-        pairs, flows = [pair, *self._pairs], [flow, *self._flows]
-        for finer, coarser in pairwise(pairs):
-            kernels.halve(finer, coarser)
-        self._backend.copy(self._still, flows[-1])
-        for level in reversed(range(len(pairs))):
-            if level in self._scratch:
-                terms, means = self._scratch[level]
-                for _ in range(ITERATIONS if level else FULL_SIZE_ITERATIONS):
-                    kernels.linearise(pairs[level], flows[level], ROBUSTNESS, terms)
-                    blur(terms, WINDOW_RADIUS, means)
-                    kernels.solve(means, self._smoothness, flows[level])
-            if level:
-                kernels.double(flows[level], flows[level - 1])
+    def solve(self, first: Buffer, second: Buffer, flow: Buffer) -> None:
+        """Write the ``(N, 2, H, W)`` flow that leads from each pixel of ``first``, ``(N, H, W)``, to its match."""
+        kernels, levels, coarse = self._backend.flow, [_Level(first, second, flow), *self._coarser], self._still
+        if (count := len(first)) < len(coarse):
+            levels, coarse = [_Level(*(part[:count] for part in level)) for level in levels], coarse[:count]
+        for finer, coarser in pairwise(levels):
+            kernels.halve(finer.first, finer.second, coarser.first, coarser.second)
+        for depth, level in reversed(list(enumerate(levels))):
+            iterations = 0 if depth < self._finest else ITERATIONS if depth else FULL_SIZE_ITERATIONS
+            kernels.solve_level(level.first, level.second, coarse, iterations, self._smoothness, level.flow)
+            coarse = level.flow
+
+
+class _Level(NamedTuple):
+    first: Buffer
+    second: Buffer
+    flow: Buffer
+
+
+def _halved(shape: Shape) -> Shape:
+    return (shape[0] + 1) // 2, (shape[1] + 1) // 2
 
 
 def optical_flow(
@@ -62,16 +60,16 @@ def optical_flow(
         finest_level: The flow is solved down to this many halvings of the image, and enlarged from there.
         smoothness: The pull towards the neighbours' flow, in squared grey levels a pixel. It steadies flat areas.
     """
-    place = Placement(device, first)
-    backend, images = place.backend, (place.pixels(first, "first"), place.pixels(second, "second"))
-    if (shape := images[0].shape[:2]) != images[1].shape[:2]:
-        raise ValueError(f"first and second must have one size, got shapes {shape} and {images[1].shape[:2]}")
-    pair, flow = backend.empty((2, *shape)), backend.empty((2, *shape))
-    for index, pixels in enumerate(images):
-        backend.edges.luminance(backend.upload(pixels, pixel_type(pixels)), 1.0, 0.0, pair[index])
-    settings = as_count(finest_level, "finest_level"), as_number(smoothness, "smoothness", 0, above=True)
-    FlowSolver(backend, shape, *settings).solve(pair, flow)
-    return place.result(flow)
+    with Placement(device, first) as place:
+        backend, images = place.backend, (place.pixels(first, "first"), place.pixels(second, "second"))
+        if (shape := images[0].shape[:2]) != images[1].shape[:2]:
+            raise ValueError(f"first and second must have one size, got shapes {shape} and {images[1].shape[:2]}")
+        pair, flow = backend.empty((2, *shape)), backend.empty((1, 2, *shape))
+        for index, pixels in enumerate(images):
+            backend.edges.luminance(backend.upload(pixels, pixel_type(pixels)), 1.0, 0.0, pair[index])
+        settings = as_count(finest_level, "finest_level"), as_number(smoothness, "smoothness", 0, above=True)
+        FlowSolver(backend, 1, shape, *settings).solve(pair[:1], pair[1:], flow)
+        return place.result(flow[0])
 
 
 def warp_by_flow(image: Any, flow: Any, *, device: Device = "auto") -> Any:
@@ -79,14 +77,14 @@ def warp_by_flow(image: Any, flow: Any, *, device: Device = "auto") -> Any:
 
     ``warp_by_flow(last_mask, optical_flow(frame, last_frame))`` carries a mask into the next frame.
     """
-    place = Placement(device, image)
-    backend, plane, field = (
-        place.backend,
-        place.plane(image, "image", scan=False),
-        place.array(flow, "flow", scan=False),
-    )
-    if field.shape != (2, *plane.shape):
-        raise ValueError(f"flow must have shape {(2, *plane.shape)}, got {field.shape}")
-    result = backend.empty((1, *plane.shape))
-    backend.flow.warp(backend.upload(plane[None]), backend.upload(field), result)
-    return place.result(result[0], "image or flow holds NaN or infinity")
+    with Placement(device, image) as place:
+        backend, plane, field = (
+            place.backend,
+            place.plane(image, "image", scan=False),
+            place.array(flow, "flow", scan=False),
+        )
+        if field.shape != (2, *plane.shape):
+            raise ValueError(f"flow must have shape {(2, *plane.shape)}, got {field.shape}")
+        result = backend.empty((1, *plane.shape))
+        backend.flow.warp(backend.upload(plane[None]), backend.upload(field), result)
+        return place.result(result[0], "image or flow holds NaN or infinity")

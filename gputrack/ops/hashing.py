@@ -7,10 +7,9 @@ import numpy as np
 
 from gputrack.arrays import Array, as_count, as_number
 from gputrack.backends import Backend, Buffer, Device, select
-from gputrack.backends.records import TABLE_BITS
+from gputrack.backends.layouts import GRIDS_PER_GROUP, TABLE_BITS
 from gputrack.ops.placement import Placement
 
-GRIDS_PER_GROUP = 3
 MAX_BATCH = 32_000  # a cell's votes each way are counted in 15 bits
 _ORIGIN = 1000  # in cells; the cast to an integer rounds towards zero, so values are kept clear of it
 SAMPLE_MULTIPLE = 16
@@ -33,17 +32,22 @@ class HashedTables:
     """The SVM on a device. Samples are the columns of ``(features, n)`` buffers, with n a multiple of 16."""
 
     def __init__(self, backend: Backend, grids: np.ndarray) -> None:
-        self._backend, self._kernels, self._grids = backend, backend.hashing, backend.upload(grids)
-        self._weights = backend.zeros((len(grids), 1 << TABLE_BITS))
+        self._backend, self._grids = backend, backend.upload(grids[None])
+        self._weights = backend.zeros((1, len(grids), 1 << TABLE_BITS))
 
     def forget(self) -> None:
-        self._backend.write(self._weights, np.zeros(self._weights.shape, np.float32))
+        self._backend.clear(self._weights)
 
     def score(self, samples: Buffer, scores: Buffer) -> None:
-        self._kernels.score(samples, self._grids, self._weights, scores)
+        self._backend.hashing.score(_alone(samples), self._grids, self._weights, scores.reshape((1, 1, -1)))
 
     def learn(self, samples: Buffer, labels: Buffer, rate: float) -> None:
-        self._kernels.learn(samples, labels, self._grids, rate, self._weights)
+        self._backend.hashing.learn(_alone(samples), _alone(labels), self._grids, 0, rate, self._weights)
+
+
+def _alone(buffer: Buffer) -> Buffer:
+    """As a batch of one object."""
+    return buffer.reshape((1, *buffer.shape))
 
 
 class HashedSVM:
@@ -68,24 +72,25 @@ class HashedSVM:
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Take a step for every 32,000 rows. A label above 0 is the positive class, and any other the negative."""
-        place = Placement(self._backend, X)
-        rows, labels = self._checked(place, X), place.array(y, "y")
-        if labels.shape != rows.shape[:1]:
-            raise ValueError(f"y must have one label for each of X's {len(rows)} rows, got shape {labels.shape}")
-        for first in range(0, len(rows), MAX_BATCH):
-            batch = slice(first, first + MAX_BATCH)
-            signs = self._as_columns((labels[batch, None] > 0) * np.float32(2) - 1)
-            self._tables.learn(self._as_columns(rows[batch]), signs[0], self.rate)
-        return self
+        with Placement(self._backend, X) as place:
+            rows, labels = self._checked(place, X), place.array(y, "y")
+            if labels.shape != rows.shape[:1]:
+                raise ValueError(f"y must have one label for each of X's {len(rows)} rows, got shape {labels.shape}")
+            for first in range(0, len(rows), MAX_BATCH):
+                batch = slice(first, first + MAX_BATCH)
+                signs = self._as_columns((labels[batch, None] > 0) * np.float32(2) - 1)
+                self._tables.learn(self._as_columns(rows[batch]), signs[0], self.rate)
+            self._backend.release_inputs()
+            return self
 
     def decision_function(self, X: Any) -> Any:
         """Each row's score: above 0 for the positive class, and 0 where nothing like it has been seen."""
-        place = Placement(self._backend, X)
-        rows = self._checked(place, X)
-        samples = self._as_columns(rows)
-        scores = self._backend.empty(samples.shape[1])
-        self._tables.score(samples, scores)
-        return place.result(scores[: len(rows)])
+        with Placement(self._backend, X) as place:
+            rows = self._checked(place, X)
+            samples = self._as_columns(rows)
+            scores = self._backend.empty(samples.shape[1])
+            self._tables.score(samples, scores)
+            return place.result(scores[: len(rows)])
 
     def _checked(self, place: Placement, data: Any) -> Array:
         rows, columns = place.array(data, "X"), int(self.grids_[..., 0].max()) + 1

@@ -108,13 +108,13 @@ def color_histograms(
     Boxes are ``(x, y, w, h)``, rounded and clipped; an empty one gives zeros. Bins divide ``value_range`` evenly.
     That is by default the whole range of uint8 or uint16, and for other types 0..1 or 0..256, whichever holds them.
     """
-    place = Placement(device, image)
-    pixels = place.pixels(image)
-    colours = ColourBins.checked(pixels, bins, value_range)
-    rows, rectangles, wanted = _upload_covered_rows(place.backend, pixels, boxes)
-    return place.result(
-        count_codes(place.backend, colours.codes(place.backend, rows, wanted), rectangles, colours.total)
-    )
+    with Placement(device, image) as place:
+        pixels = place.pixels(image)
+        colours = ColourBins.checked(pixels, bins, value_range)
+        rows, rectangles, wanted = _upload_covered_rows(place.backend, pixels, boxes)
+        return place.result(
+            count_codes(place.backend, colours.codes(place.backend, rows, wanted), rectangles, colours.total)
+        )
 
 
 def lbp_histograms(image: Any, boxes: Any, *, device: Device = "auto") -> Any:
@@ -122,18 +122,23 @@ def lbp_histograms(image: Any, boxes: Any, *, device: Device = "auto") -> Any:
 
     The 8 neighbours lie on the unit circle, as in scikit-image, and borders replicate. Rows sum to 1.
     """
-    place = Placement(device, image)
-    rows, rectangles, wanted = _upload_covered_rows(place.backend, place.pixels(image), boxes)
-    return place.result(count_codes(place.backend, lbp_codes(place.backend, rows, wanted), rectangles, LBP_BINS))
+    with Placement(device, image) as place:
+        rows, rectangles, wanted = _upload_covered_rows(place.backend, place.pixels(image), boxes)
+        return place.result(count_codes(place.backend, lbp_codes(place.backend, rows, wanted), rectangles, LBP_BINS))
 
 
 def bhattacharyya_weights(histograms: Any, template: Any, sharpness: float = 20.0, *, device: Device = "auto") -> Any:
     """exp(−sharpness B²) for each row, where B² = 1 − Σ√(histogram · template). It is 1 for a perfect match."""
-    place = Placement(device, histograms)
-    rows, reference = place.array(histograms, "histograms", scan=False), place.array(template, "template", scan=False)
-    if rows.ndim != 2 or reference.shape != rows.shape[1:]:
-        raise ValueError(f"histograms must be (N, bins) and template (bins,), got {rows.shape} and {reference.shape}")
-    backend, weights = place.backend, place.backend.empty(len(rows))
-    sharpness = as_number(sharpness, "sharpness", 0)
-    backend.histograms.bhattacharyya(backend.upload(rows), backend.upload(reference), sharpness, weights)
-    return place.result(weights, "histograms and template must hold no NaN, infinity or negative number")
+    with Placement(device, histograms) as place:
+        rows, reference = (
+            place.array(histograms, "histograms", scan=False),
+            place.array(template, "template", scan=False),
+        )
+        if rows.ndim != 2 or reference.shape != rows.shape[1:]:
+            raise ValueError(
+                f"histograms must be (N, bins) and template (bins,), got {rows.shape} and {reference.shape}"
+            )
+        backend, weights = place.backend, place.backend.empty(len(rows))
+        sharpness = as_number(sharpness, "sharpness", 0)
+        backend.histograms.bhattacharyya(backend.upload(rows), backend.upload(reference), sharpness, weights)
+        return place.result(weights, "histograms and template must hold no NaN, infinity or negative number")

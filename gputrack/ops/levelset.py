@@ -47,31 +47,31 @@ def evolve_level_set(
     Returns:
         The new φ, float32.
     """
-    place = Placement(device, phi)
-    backend, field = place.backend, place.array(phi, "phi")
-    if field.ndim not in (2, 3):
-        raise ValueError(f"phi must have shape (H, W) or (B, H, W), got {field.shape}")
-    check_frame_size(field.shape[-2:], "phi")
-    remaining, settings = as_count(iterations, "iterations"), check_time_step(mu, timestep, epsilon)
-    stride = remaining if tolerance is None else STEPS_PER_CHECK
-    limit = 0.0 if tolerance is None else as_number(tolerance, "tolerance", 0) * timestep * STEPS_PER_CHECK
+    with Placement(device, phi) as place:
+        backend, field = place.backend, place.array(phi, "phi")
+        if field.ndim not in (2, 3):
+            raise ValueError(f"phi must have shape (H, W) or (B, H, W), got {field.shape}")
+        check_frame_size(field.shape[-2:], "phi")
+        remaining, settings = as_count(iterations, "iterations"), check_time_step(mu, timestep, epsilon)
+        stride = remaining if tolerance is None else STEPS_PER_CHECK
+        limit = 0.0 if tolerance is None else as_number(tolerance, "tolerance", 0) * timestep * STEPS_PER_CHECK
 
-    def as_fields(data: Any, name: str) -> Buffer:
-        array = place.array(data, name)
-        try:
-            array = broadcast(array, field.shape if array.ndim == 3 else field.shape[-2:])
-        except ValueError:
-            raise ValueError(f"{name} has shape {array.shape}, which does not fit phi's {field.shape}") from None
-        return backend.upload(array).reshape((-1, *field.shape[-2:]))
+        def as_fields(data: Any, name: str) -> Buffer:
+            array = place.array(data, name)
+            try:
+                array = broadcast(array, field.shape if array.ndim == 3 else field.shape[-2:])
+            except ValueError:
+                raise ValueError(f"{name} has shape {array.shape}, which does not fit phi's {field.shape}") from None
+            return backend.upload(array).reshape((-1, *field.shape[-2:]))
 
-    weights = as_fields(edge_weight, "edge_weight"), as_fields(area_weight, "area_weight")
-    current, change = backend.upload(field).reshape((-1, *field.shape[-2:])), backend.empty(1)
-    while True:
-        before, current = current, backend.empty(current.shape)
-        backend.levelset.evolve(before, *weights, current, min(stride, remaining), *settings, bool(narrow_band))
-        if (remaining := remaining - stride) <= 0:
-            break
-        backend.levelset.largest_change(before.reshape(-1), current.reshape(-1), settings[2], change)
-        if backend.download(change)[0] <= limit:
-            break
-    return place.result(current.reshape(field.shape))
+        weights = as_fields(edge_weight, "edge_weight"), as_fields(area_weight, "area_weight")
+        current, change = backend.upload(field).reshape((-1, *field.shape[-2:])), backend.empty(1)
+        while True:
+            before, current = current, backend.empty(current.shape)
+            backend.levelset.evolve(before, *weights, current, min(stride, remaining), *settings, bool(narrow_band))
+            if (remaining := remaining - stride) <= 0:
+                break
+            backend.levelset.largest_change(before.reshape(-1), current.reshape(-1), settings[2], change)
+            if backend.download(change)[0] <= limit:
+                break
+        return place.result(current.reshape(field.shape))

@@ -26,11 +26,11 @@ def dilate(image: Any, radius: int, *, device: Device = "auto") -> Any:
 
 
 def _morph(image: Any, radius: int, largest: bool, device: Device) -> Any:
-    place = Placement(device, image)
-    backend, plane = place.backend, place.plane(image, "image")
-    as_number(as_count(radius, "radius"), "radius", 0, MAX_RADIUS)
-    is_mask = plane.dtype == bool
-    plane = plane.view(np.uint8) if is_mask else plane
-    result = backend.empty(plane.shape, pixel_type(plane))
-    backend.morphology.morph(backend.upload(plane, result.dtype), radius, largest, result)
-    return place.result(result.view(bool) if is_mask else result)
+    with Placement(device, image) as place:
+        backend, plane = place.backend, place.plane(image, "image")
+        as_number(as_count(radius, "radius"), "radius", 0, MAX_RADIUS)
+        is_mask = plane.dtype == bool
+        plane = plane.view(np.uint8) if is_mask else plane
+        result = backend.empty(plane.shape, pixel_type(plane))
+        backend.morphology.morph(backend.upload(plane, result.dtype), radius, largest, result)
+        return place.result(result.view(bool) if is_mask else result)

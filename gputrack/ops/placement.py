@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,23 +12,35 @@ from gputrack.frame import as_pixels, check_frame_size
 
 
 class Placement:
-    """One call's back end. Results are of the kind, and on the device, of ``like``: the call's main array."""
+    """One call's back end. Results are of the kind, and on the device, of ``like``: the call's main array.
+
+    Within ``with``, the back end's GPU is current, and so can compute with all the arrays that this gives.
+    """
 
     def __init__(self, device: Device, like: Any) -> None:
         self._like = like
         self._home = gpu_index(like)
         self.backend = select(self._home if device == "auto" and self._home is not None else device)
 
+    def __enter__(self) -> Self:
+        self._current = self.backend.current()
+        self._current.__enter__()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._current.__exit__(*error)
+        del self._current
+
     def array(self, data: Any, name: str, *, scan: bool = True) -> Array:
         """A finite array, left on its GPU if the call runs on one.
 
         Scanning for NaN can cost more than a kernel. If NaN would reach the result, ``result`` can find it there.
         """
-        return as_array(data, name, keep_on_gpu=self.backend.on_gpu, scan=scan)
+        return self._brought(as_array(data, name, keep_on_gpu=self.backend.on_gpu, scan=scan))
 
     def pixels(self, image: Any, name: str = "image") -> Array:
         """An image as ``(H, W, 1|3)``, left on its GPU if the call runs on one."""
-        return as_pixels(image, name, keep_on_gpu=self.backend.on_gpu)
+        return self._brought(as_pixels(image, name, keep_on_gpu=self.backend.on_gpu))
 
     def plane(self, data: Any, name: str, *, scan: bool = True) -> Array:
         """An ``(H, W)`` array, left on its GPU if the call runs on one."""
@@ -53,3 +65,9 @@ class Placement:
                 return library.asarray(library.from_dlpack(array), device=like.device)
         with like.device:
             return library.asarray(array)
+
+    def _brought(self, array: Array) -> Array:
+        """An array from another GPU is copied to this one."""
+        if isinstance(array, np.ndarray) or self.backend.name == f"cuda:{gpu_index(array)}":
+            return array
+        return self.backend.export(self.backend.upload(array, array.dtype))

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gputrack.arrays import as_array, as_number
+from gputrack.arrays import as_array, as_number, on_device_of
 from gputrack.backends import Backend, Buffer, Device
 from gputrack.ops.placement import Placement
 
@@ -36,45 +36,50 @@ class LinearSVM:
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit rows ``X`` to labels ``y``: above 0 is the positive class, and anything else the negative."""
-        place = Placement(self.device, X)
-        backend, samples, labels = place.backend, _as_samples(place, X), as_array(y, "y")
-        if labels.shape != samples.shape[:1] or len(np.unique(labels)) > 1 + (labels.min() <= 0 < labels.max()):
-            raise ValueError(f"y must be {len(samples)} labels of 0 and 1 or of -1 and 1, got {np.unique(labels)[:5]}")
-        signs, size = np.where(labels > 0, 1.0, -1.0), samples.shape[1] + 1
-        weights = self.weights_ if len(self.weights_) == size else np.zeros(size)
-        slack = 1 - signs * backend.download(_scores(backend, samples, weights))
-        products, ridge = backend.empty((size + 1, size + 1)), 1 / (2 * self.C)
+        with Placement(self.device, X) as place:
+            backend, samples, labels = place.backend, _as_samples(place, X), as_array(y, "y")
+            if labels.shape != samples.shape[:1] or len(np.unique(labels)) > 1 + (labels.min() <= 0 < labels.max()):
+                raise ValueError(
+                    f"y must be {len(samples)} labels of 0 and 1 or of -1 and 1, got {np.unique(labels)[:5]}"
+                )
+            signs, size = np.where(labels > 0, 1.0, -1.0), samples.shape[1] + 1
+            weights = self.weights_ if len(self.weights_) == size else np.zeros(size)
+            slack = 1 - signs * backend.download(_scores(backend, samples, weights))
+            products, ridge = backend.empty((size + 1, size + 1)), 1 / (2 * self.C)
 
-        def cost(weights: np.ndarray, slack: np.ndarray) -> float:
-            violation = np.maximum(slack, 0)
-            return float(ridge * weights @ weights + violation @ violation)
+            def cost(weights: np.ndarray, slack: np.ndarray) -> float:
+                violation = np.maximum(slack, 0)
+                return float(ridge * weights @ weights + violation @ violation)
 
-        for self.n_iter_ in range(1, _MAX_NEWTON_STEPS + 1):
-            inside = np.flatnonzero(slack > 0)
-            backend.svm.gram(
-                samples, backend.upload(inside, np.int32), backend.upload((signs * slack)[inside]), products
-            )
-            moments = backend.download(products).astype(float)
-            step = np.linalg.solve(moments[:-1, :-1] + ridge * np.eye(size), moments[:-1, -1] - ridge * weights)
-            gain, before = signs * backend.download(_scores(backend, samples, step)), cost(weights, slack)
-            length = next((t for t in 0.5 ** np.arange(20) if cost(weights + t * step, slack - t * gain) <= before), 0)
-            weights, slack = weights + length * step, slack - length * gain
-            if before - cost(weights, slack) <= _TOLERANCE * before:
-                break
-        self.weights_ = weights
-        return self
+            for self.n_iter_ in range(1, _MAX_NEWTON_STEPS + 1):
+                inside = np.flatnonzero(slack > 0)
+                backend.svm.gram(
+                    samples, backend.upload(inside, np.int32), backend.upload((signs * slack)[inside]), products
+                )
+                moments = backend.download(products).astype(float)
+                step = np.linalg.solve(moments[:-1, :-1] + ridge * np.eye(size), moments[:-1, -1] - ridge * weights)
+                gain, before = signs * backend.download(_scores(backend, samples, step)), cost(weights, slack)
+                length = next(
+                    (t for t in 0.5 ** np.arange(20) if cost(weights + t * step, slack - t * gain) <= before), 0
+                )
+                weights, slack = weights + length * step, slack - length * gain
+                if before - cost(weights, slack) <= _TOLERANCE * before:
+                    break
+            self.weights_ = weights
+            return self
 
     def decision_function(self, X: Any) -> Any:
         """w·x + b for each row."""
-        place = Placement(self.device, X)
-        samples = _as_samples(place, X)
-        if samples.shape[1] != len(self.weights_) - 1:
-            raise ValueError(f"X has {samples.shape[1]} features; first fit the SVM to samples with that many")
-        return place.result(_scores(place.backend, samples, self.weights_))
+        with Placement(self.device, X) as place:
+            samples = _as_samples(place, X)
+            if samples.shape[1] != len(self.weights_) - 1:
+                raise ValueError(f"X has {samples.shape[1]} features; first fit the SVM to samples with that many")
+            return place.result(_scores(place.backend, samples, self.weights_))
 
     def predict(self, X: Any) -> Any:
         """True for the positive class."""
-        return self.decision_function(X) > 0
+        with on_device_of(scores := self.decision_function(X)):
+            return scores > 0
 
 
 def _as_samples(place: Placement, data: Any) -> Buffer:

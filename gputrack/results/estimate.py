@@ -6,12 +6,11 @@ from typing import Self
 import cv2
 import numpy as np
 
+from gputrack.backends.planes import HALF_COVERED
 from gputrack.geometry import Box, Region, Shape
 
 MAX_ID = 2**32 - 1
 """Objects' ids run from 1 to this."""
-HALF_COVERED = 127
-"""A pixel belongs to the mask when its coverage is above this."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -8,7 +8,6 @@ from gputrack.backends import Device
 from gputrack.frame import Channels
 from gputrack.session.engine import Engine
 from gputrack.trackers.base import Tracker
-from gputrack.trackers.outline.follower import OutlineFollower
 from gputrack.trackers.paper.follower import PaperFollower
 from gputrack.trackers.paper.options import PAPER_PRESETS, PaperOptions
 from gputrack.trackers.parts.follower import Followers
@@ -50,5 +49,7 @@ class DGACM(Tracker):
 
     def engine(self) -> Engine:
         if self.options is None:
-            return Followers(OutlineFollower, self.backend, self.seed)
+            from gputrack.trackers.outline.engine import OutlineEngine  # it imports Numba, which is slow to load
+
+            return OutlineEngine(self.backend, self.seed)
         return Followers(partial(PaperFollower, options=self.options), self.backend, self.seed)

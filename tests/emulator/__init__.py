@@ -5,12 +5,13 @@ import hashlib
 import os
 import subprocess
 from collections import Counter
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from gputrack.backends.cuda.device import CudaBackend
+from gputrack.backends.cuda.device import CudaBackend, Launch
 from gputrack.backends.cuda.module import signatures
 
 HEADER = Path(__file__).with_name("cuda_on_cpu.h")
@@ -53,7 +54,7 @@ def build(source):
 
 
 class EmulatedRuntime:
-    """``calls`` counts uploads, downloads, single launches and graph replays, over all siblings."""
+    """``calls`` counts all that is asked of it, over all siblings. Launches in a graph count at each replay."""
 
     name = "emulator"
 
@@ -62,32 +63,53 @@ class EmulatedRuntime:
         self.calls = Counter()
 
     def allocate(self, nbytes):
+        self.calls["allocation"] += 1
         # Exactly this size and straight from malloc, so that ASan sees the first byte past it.
         memory = np.full(nbytes, 0xFF, np.uint8)
         return memory, memory.ctypes.data
+
+    def pin(self, like):
+        self.calls["allocation"] += 1
+        return np.ndarray(like.shape, like.dtype, np.full(like.nbytes, 0xFF, np.uint8))
 
     def upload(self, target, array):
         self.calls["upload"] += 1
         self.export(target)[...] = array
 
     def download(self, source):
-        self.calls["download"] += 1
+        self.calls.update(["download", "wait"])
         return self.export(source).copy()
 
     def export(self, source):
         return np.ndarray(source.shape, source.dtype, source.memory, source.address - source.memory.ctypes.data)
 
-    def launch(self, launch):
-        self.calls["launch"] += 1
-        self._run(launch)
+    def queue(self, work):
+        if isinstance(work, Launch):
+            self.calls["launch"] += 1
+            self._run(work)
+            return
+        self.calls["upload" if work.is_upload else "download"] += 1
+        host, device = work.pinned.ctypes.data, work.buffer.address
+        ctypes.memmove(*((device, host) if work.is_upload else (host, device)), work.nbytes)
 
-    def capture(self, launches):
+    def capture(self, works):
+        self.calls["capture"] += 1
+
         def replay():
             self.calls["replay"] += 1
-            for launch in launches:
-                self._run(launch)
+            for work in works:
+                self.queue(work)
 
         return replay
+
+    def wait(self):
+        self.calls["wait"] += 1
+
+    def current(self):
+        return nullcontext()
+
+    def release_inputs(self):
+        pass
 
     def sibling(self):
         return self

@@ -176,6 +176,15 @@ static T shuffle(T value, int lane) {
     return lane < 0 || lane > 31 ? value : load<T>(row + current / 32 * 32 + lane);
 }
 
+static unsigned ballot(bool holds) {
+    uint64_t* row = lanes[shuffles[current]++ % 2];
+    row[current] = holds;
+    wait(AT_WARP_BARRIER);
+    unsigned bits = 0;
+    for (int lane = 0; lane < 32; ++lane) bits |= (unsigned)row[current / 32 * 32 + lane] << lane;
+    return bits;
+}
+
 }  // namespace emulator
 
 #define EXPORT_KERNEL(name)                                                                                        \
@@ -187,6 +196,8 @@ static inline void __syncthreads() { emulator::wait(emulator::AT_BLOCK_BARRIER);
 static inline void __syncwarp() { emulator::wait(emulator::AT_WARP_BARRIER); }
 template <typename T> static T __shfl_sync(unsigned, T v, int lane) { return emulator::shuffle(v, lane % 32); }
 template <typename T> static T __shfl_xor_sync(unsigned, T v, int m) { return emulator::shuffle(v, emulator::current % 32 ^ m); }
+
+static inline unsigned __ballot_sync(unsigned, bool holds) { return emulator::ballot(holds); }
 
 template <typename T> static T min(T a, T b) { return b < a ? b : a; }
 template <typename T> static T max(T a, T b) { return a < b ? b : a; }

@@ -4,7 +4,7 @@ import pytest
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 17), (19, 5), (33, 48)])
-@pytest.mark.parametrize("radius", [0, 1, 3, 7])
+@pytest.mark.parametrize("radius", [0, 1, 2, 3, 7, 30])
 def test_matches_opencv(device, rng, shape, radius):
     planes, result = rng.uniform(0, 255, (2, *shape)).astype(np.float32), device.empty((2, *shape))
     device.blur.box(device.upload(planes), radius, result)

@@ -1,8 +1,10 @@
+import itertools
+
 import numpy as np
 import pytest
 
 from gputrack import ops
-from gputrack.backends.records import TABLE_BITS
+from gputrack.backends.layouts import TABLE_BITS
 from gputrack.ops.hashing import make_grids
 from tests.oracles import hashing as oracle
 
@@ -30,12 +32,30 @@ def test_learns_what_no_linear_model_can(rng):
     assert ((svm.decision_function(rows) > 0) == labels).mean() > 0.93
 
 
+def test_each_object_has_two_svms_of_its_own(device, rng):
+    rows, labels = (np.array(each) for each in zip(rings(rng, 1056), rings(rng, 1056), strict=True))
+    grids, signs = (
+        np.array([make_grids(GROUPS, rng) for _ in rows]),
+        (2 * labels - 1) * (rng.random(labels.shape) < 0.9),
+    )
+    samples, weights, scores = device.upload(rows.mT), device.zeros((2, 9 + 3, 1 << 11)), device.empty((2, 2, 1056))
+    for svm in (0, 1, 1, 0):
+        device.hashing.learn(samples, device.upload(signs), device.upload(grids), svm, 0.0413, weights)
+    device.hashing.score(samples, device.upload(grids), weights, scores)
+    for n, (svm, used) in itertools.product(range(2), enumerate((9, 3))):
+        active, expected = oracle.cells(rows[n], grids[n, :used]) >> (TABLE_BITS - 11), np.zeros(used << 11)
+        for _ in range(2):
+            expected = oracle.learn(expected, active, signs[n], 0.0413)
+        np.testing.assert_allclose(device.download(scores)[n, svm], expected[active].sum(1), atol=1e-5)
+
+
 def test_picks_are_whole_samples_evenly_spread(device):
-    samples, picked, labels = np.arange(1600.0).reshape(2, 800), device.empty((2, 160)), device.empty(160)
-    device.hashing.pick(device.upload(samples), device.upload(-samples[0]), device.upload([0.75]), picked, labels)
-    first, second = device.download(picked)
-    assert first[0] == 3 and (second == first + 800).all() and (device.download(labels) == -first).all()
-    assert np.diff(np.sort(first)).max() <= 10
+    samples, picked, labels = np.arange(3200.0).reshape(2, 2, 800), device.empty((2, 2, 160)), device.empty((2, 160))
+    phases = device.upload([3 << 30, 0], np.uint32)
+    device.hashing.pick(device.upload(samples), device.upload(-samples[:, 0]), phases, picked, labels)
+    first, second = device.download(picked).swapaxes(0, 1)
+    assert first[:, 0].tolist() == [3, 1600] and (second == first + 800).all()
+    assert (device.download(labels) == -first).all() and np.diff(np.sort(first)).max() <= 10
 
 
 def test_averages_match_bincount(device, rng):

@@ -1,37 +1,73 @@
 import numpy as np
 import pytest
 
+from gputrack.backends.planes import CLEAR, NEAR, QUICK, SLOW, TEXTURE
+from gputrack.backends.records import MEASURES
+from tests.ops.records import filled
 
-@pytest.mark.parametrize("shape", [(1, 1), (7, 45), (53, 32)])
-def test_summary_and_median_match_numpy(device, rng, shape):
-    selector, planes = rng.random(shape), rng.lognormal(size=(2, *shape))
-    selector[0, 0], selector[:, 40:], selector[50:] = 0.3, 0.9, 0.9
-    chosen = (selector >= 0.25) & (selector < 0.5)
-    summary, median = device.empty(9), device.empty(1)
-    device.summary.summarise(device.upload(selector), 0.25, 0.5, device.upload(planes), summary)
-    device.summary.median(device.upload(selector), 0.25, 0.5, device.upload(planes[0]), median)
-    y, x = np.nonzero(chosen)
-    expected = [len(x), x.mean(), y.mean(), x.min(), y.min(), x.max() + 1, y.max() + 1, *planes[:, chosen].mean(1)]
-    np.testing.assert_allclose(device.download(summary), expected, rtol=1e-5)
-    sample = planes[0, ::2, ::2][chosen[::2, ::2]]
-    np.testing.assert_allclose(device.download(median), np.quantile(sample, 0.5, method="lower"), rtol=0.032)
+SIDE = 48
+Y, X = np.indices((SIDE, SIDE))
 
 
-def test_nothing_chosen_gives_a_zero_count_and_finite_numbers(device):
-    zeros, result = device.zeros((2, 9, 20)), device.empty(16)
-    device.summary.summarise(zeros[0], 1.0, 2.0, zeros, result[:9])
-    device.summary.median(zeros[0], 1.0, 2.0, zeros[1], result[9:10])
-    device.summary.fit_affine(zeros[0], 1.0, zeros, 3, 4, result[10:])
-    values = device.download(result)
-    assert values[0] == 0 and values[9] > 0 and np.isfinite(values).all()
+def measure_motion(device, *planes):
+    """Of the second of two objects."""
+    measures = filled(device, MEASURES, 2)
+    device.summary.measure_motion(*(device.upload([0 * plane, plane]) for plane in planes), measures)
+    return device.download(measures).view(np.recarray)[1]
 
 
-@pytest.mark.parametrize(("rounds", "tolerance"), [(1, None), (8, 0.03)])
-def test_the_affine_fit_ignores_unchosen_pixels_and_outvotes_outliers(device, rng, rounds, tolerance):
-    y, x = np.indices((61, 83)) - np.array([30.5, 41.5])[:, None, None]
+def test_the_measures_of_motion_match_numpy(device, rng):
+    luma, before, error = rng.uniform(0, 9, (3, SIDE, SIDE))
+    contrast, distance = rng.random((2, SIDE, SIDE)), np.maximum(np.hypot(X - 17, Y - 22) - 11, 0)
     truth = np.array([[2, 0.03, -0.01], [-1, 0.02, 0.04]])
-    flow = np.einsum("ck,kyx->cyx", truth, [np.ones_like(x), x, y]) + 9 * (rng.random(x.shape) < 0.2)
-    flow[:, :, :30], result = 50, device.empty(6)
-    device.summary.fit_affine(device.upload(x), -11.5, device.upload(flow), 4, rounds, result)
-    error = abs(device.download(result) - truth.ravel()).max()
-    assert error < tolerance if tolerance else 1 < error < 3  # one round is plain least squares
+    background = np.einsum("ck,kyx->cyx", truth, [np.ones_like(X), X - SIDE / 2, Y - SIDE / 2])
+    outliers = 9 * (rng.random(X.shape) < 0.15) + 5 * (distance < CLEAR) * rng.random(X.shape)
+    flow = background + outliers + rng.normal(0, 0.05, background.shape)
+    m = measure_motion(device, luma, before, flow, distance, error, contrast)
+
+    carried, near, far, still = distance == 0, distance < NEAR, distance >= CLEAR, abs(before - luma)
+    pairs = [
+        (m.carried_count, carried.sum()),
+        (m.carried_x, X[carried].mean()),
+        (m.carried_y, Y[carried].mean()),
+        (m.carried_flow_x, flow[0, carried].mean()),
+        (m.carried_flow_y, flow[1, carried].mean()),
+        (m.near_speed, np.hypot(*flow)[near].mean()),
+        (m.near_flow_error, error[near].mean()),
+        (m.near_still_error, still[near].mean()),
+        (m.far_count, far.sum()),
+        (m.far_still_error, still[far].mean()),
+        (m.contrast, contrast.mean()),
+    ]
+    np.testing.assert_allclose(*np.transpose(pairs), rtol=1e-4)
+    fitted = np.array([[m.affine_u, m.affine_ux, m.affine_uy], [m.affine_v, m.affine_vx, m.affine_vy]])
+    np.testing.assert_allclose(fitted, truth, atol=0.05)  # plain least squares would be off by more than 1
+    residual = np.hypot(*(flow - np.einsum("ck,kyx->cyx", fitted, [np.ones_like(X), X - SIDE / 2, Y - SIDE / 2])))
+    medians = [np.quantile(residual[::2, ::2][zone[::2, ::2]], 0.5, method="lower") for zone in (carried, far)]
+    np.testing.assert_allclose([m.target_residual, m.other_residual], medians, rtol=0.032)
+
+
+@pytest.mark.parametrize("distance", [0, 16])
+def test_an_empty_zone_gives_finite_numbers(device, distance):
+    plane, pair = np.zeros((SIDE, SIDE)), np.zeros((2, SIDE, SIDE))
+    m = measure_motion(device, plane, plane, pair, plane + distance, plane, pair)
+    assert np.isfinite([m[name] for name in MEASURES.names if not name.startswith(("mask", "carried_quick"))]).all()
+    assert m.target_residual > 0 and m.carried_count + m.far_count == SIDE**2
+
+
+@pytest.mark.parametrize("bounds", [(0, 0, 48, 48), (15, 3, 16, 4), (17, 9, 33, 40), (3, 5, 32, 9)])
+def test_the_measures_of_a_mask_match_numpy(device, rng, bounds):
+    left, top, right, bottom = bounds
+    mask, carried = np.zeros((2, SIDE, SIDE)), rng.normal(size=(2, SIDE, SIDE))
+    mask[1, top:bottom, left:right] = rng.random((bottom - top, right - left))
+    mask[1, top, right - 1] = mask[1, bottom - 1, left] = 1
+    scores, features = rng.random((2, 2, SIDE, SIDE)), rng.random((2, 12, SIDE, SIDE))
+    measures = filled(device, MEASURES, 2, carried_count=(carried > 0).sum((1, 2)))
+    device.summary.measure_mask(*map(device.upload, (mask, carried, scores, features)), measures)
+    empty, m = device.download(measures).view(np.recarray)
+    inside = mask[1] > 0.5
+    assert (empty.mask_count, empty.mask_quick, m.mask_count) == (0, 0, inside.sum())
+    assert (m.mask_left, m.mask_top, m.mask_right, m.mask_bottom) == bounds
+    means = [plane[inside].mean() for plane in (scores[1, QUICK], scores[1, SLOW], features[1, TEXTURE])]
+    np.testing.assert_allclose([m.mask_quick, m.mask_slow, m.mask_texture], means, rtol=1e-4)
+    np.testing.assert_allclose(m.carried_quick, scores[1, QUICK][carried[1] > 0].mean(), rtol=1e-4)

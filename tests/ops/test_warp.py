@@ -7,8 +7,6 @@ from gputrack.ops.warp import warp_patches
 from tests.oracles import warp as oracle
 from tests.oracles.subspace import reconstruction_error
 
-CUES = ((0, 9, 1, 1e-4, 0.8), (9, 10, 1, 1e-2, 0.3), (10, 12, 0, 0.5, 0.5))
-
 
 def random_affines(rng, count):
     """Some patches lie inside a 37x29 image, some across its border and some outside."""
@@ -85,25 +83,3 @@ def test_fused_errors_are_the_residuals_of_the_patches(device, rng, cues, count,
     device.warp.patch_errors(device.upload(maps), device.upload(affines.reshape(-1, 6)), device.upload(models), errors)
     expected = [reconstruction_error(patches[..., cue], model[0], model[1:]) for cue, model in enumerate(models)]
     np.testing.assert_allclose(device.download(errors), expected, atol=2e-3)
-
-
-def test_descriptions_and_merits_match_the_equations(device, rng):
-    maps, poses = rng.random((23, 31, 12)), rng.normal(0, 0.4, (7, 6))
-    stance, grid = np.array([9, 7, 1.5, 2, 40.7, *rng.random(5)]), rng.random((3, 48)) - [[0.5], [0.5], [0]]
-    grid[2] /= np.linalg.norm(grid[2])
-    expected = oracle.describe(maps, stance, grid, CUES, poses)
-    patches, buffer = [device.upload(values) for values in (maps, stance, grid, CUES)], device.upload(poses)
-    rows, weights = device.empty(expected.shape), rng.normal(size=7) @ expected
-    device.warp.describe(*patches, buffer, rows)
-    device.warp.respond(*patches, device.upload(weights), buffer)
-    np.testing.assert_allclose(device.download(rows), expected, atol=5e-5)
-    merits = expected @ weights - poses[:, :5] ** 2 @ stance[5:]
-    np.testing.assert_allclose(device.download(buffer), np.c_[poses[:, :5], merits], atol=2e-4)
-
-
-def test_children_come_from_the_best_poses_with_ties_in_order(device, rng):
-    poses, steps = np.c_[rng.random((300, 5)), rng.integers(0, 100, 300)], rng.random((20, 5))
-    children = device.zeros((20, 6))
-    device.warp.breed(device.upload(poses), 7, device.upload(steps), children)
-    parents = np.argsort(-poses[:, 5], kind="stable")[np.arange(20) % 7]
-    np.testing.assert_allclose(device.download(children)[:, :5], poses[parents, :5] + steps, atol=1e-6)

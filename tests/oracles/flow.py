@@ -1,7 +1,8 @@
 import numpy as np
 from scipy import ndimage
 
-from gputrack.ops.flow import FULL_SIZE_ITERATIONS, ITERATIONS, ROBUSTNESS, SMALLEST_SIDE, WINDOW_RADIUS
+from gputrack.backends.layouts import FLOW_RADIUS, FLOW_ROBUSTNESS
+from gputrack.ops.flow import FULL_SIZE_ITERATIONS, ITERATIONS, SMALLEST_SIDE
 
 
 def sample(image, x, y):
@@ -28,11 +29,11 @@ def optical_flow(first, second, finest_level, smoothness):
         for _ in range(ITERATIONS if level else FULL_SIZE_ITERATIONS):
             error = sample(b, x + u, y + v) - a
             inside = (abs(x + u - x.mean()) <= a.shape[1] / 2) & (abs(y + v - y.mean()) <= a.shape[0] / 2)
-            w, target = inside / (1 + ROBUSTNESS * (dx**2 + dy**2 + error**2)), dx * u + dy * v - error
+            w, target = inside / (1 + FLOW_ROBUSTNESS * (dx**2 + dy**2 + error**2)), dx * u + dy * v - error
             rows = [
                 [w * dx * dx + smoothness, w * dx * dy, w * dx * target + smoothness * u],
                 [w * dx * dy, w * dy * dy + smoothness, w * dy * target + smoothness * v],
             ]
-            system = ndimage.uniform_filter(np.array(rows), 2 * WINDOW_RADIUS + 1, mode="nearest", axes=(2, 3)).T
+            system = ndimage.uniform_filter(np.array(rows), 2 * FLOW_RADIUS + 1, mode="nearest", axes=(2, 3)).T
             u, v = np.linalg.solve(system[..., :2, :], system[..., 2, :, None])[..., 0].T
     return np.array([u, v])

@@ -1,6 +1,6 @@
 import numpy as np
 
-from gputrack.backends.records import TABLE_BITS
+from gputrack.backends.layouts import TABLE_BITS
 
 
 def cells(rows, grids):

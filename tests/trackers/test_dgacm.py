@@ -13,7 +13,6 @@ from gputrack.evaluation import alterations
 from gputrack.evaluation.clip import Clip
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import jaccard
-from tests.emulator import emulated_gpu
 
 CLIP = moving_clip(40, pan=1).in_memory()
 both_presets = pytest.mark.parametrize("preset", ["default", "paper"])
@@ -225,16 +224,6 @@ def test_the_whole_tracker_agrees_on_cuda(cuda, alter):
     clip = alter(moving_clip(5, (50, 61), size=22)).in_memory()
     on_cpu, on_cuda = (follow(clip, device, box=clip.boxes[0]) for device in ("cpu", cuda))
     assert overlaps(on_cpu, clip)[-1] > 0.7 and jaccard(on_cpu.masks[-1], on_cuda.masks[-1]) > 0.95
-
-
-def test_a_frame_on_a_gpu_is_pixels_and_settings_up_two_graphs_one_copy_and_one_download():
-    clip, gpu = moving_clip(3, (50, 61), size=22, speed=3).in_memory(), emulated_gpu()
-    tracker = gputrack.DGACM(device=gpu)
-    tracker.init(clip.frames[0], mask=clip.masks[0])
-    tracker.update(clip.frames[1])
-    gpu.runtime.calls.clear()
-    tracker.update(clip.frames[2])
-    assert gpu.runtime.calls == {"upload": 2, "replay": 2, "launch": 1, "download": 1}
 
 
 def test_the_cpu_never_imports_cupy(tmp_path):

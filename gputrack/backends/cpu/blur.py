@@ -2,52 +2,12 @@
 
 import numpy as np
 
-from gputrack.backends.cpu.jit import f32, inline, kernel
-from gputrack.backends.cpu.simd import LANES, aligned, load, load_part, store, store_part
-
-_BAND = 8  # rows summed down before any is summed across, so that those loads do not wait on fresh stores
-
-
-@inline
-def _sum_across(
-    lines: np.ndarray, start: int, radius: int, share: float, result: np.ndarray, to: int, width: int
-) -> None:
-    for x in range(0, width, LANES):
-        total = load(lines, start + x)
-        for k in range(1, radius + 1):
-            total += load(lines, start + x - k) + load(lines, start + x + k)
-        store_part(result, to + x, width - x, total * share)
+from gputrack.backends.cpu.jit import kernel
+from gputrack.backends.cpu.squares import square_mean
 
 
 @kernel
 def box(planes: np.ndarray, radius: int, result: np.ndarray) -> None:
     """Both are ``(P, H, W)``, and must not overlap."""
-    count, height, width = planes.shape
-    pad, share = -(-radius // LANES) * LANES, f32(1 / (2 * radius + 1) ** 2)
-    stride = -(-width // LANES) * LANES + 2 * pad
-    lines = aligned(_BAND * stride)
-    for plane in range(count):
-        base = plane * height * width
-        for first in range(0, height, _BAND):
-            rows = min(_BAND, height - first)
-            for x in range(0, width, LANES):
-                total = load_part(planes, base + max(first - radius, 0) * width + x, width - x)
-                for y in range(first - radius + 1, first + radius + 1):
-                    total += load_part(planes, base + min(max(y, 0), height - 1) * width + x, width - x)
-                store(lines, pad + x, total)
-            for row in range(1, rows):
-                entering = base + min(first + row + radius, height - 1) * width
-                leaving, line = base + max(first + row - radius - 1, 0) * width, row * stride + pad
-                for x in range(0, width, LANES):
-                    change = load_part(planes, entering + x, width - x) - load_part(planes, leaving + x, width - x)
-                    store(lines, line + x, load(lines, line - stride + x) + change)
-            for line in range(pad, rows * stride, stride):
-                for k in range(0, pad, LANES):
-                    store(lines, line - LANES - k, lines[line])
-                    store(lines, line + width + k, lines[line + width - 1])
-            for row in range(rows):
-                start, to = row * stride + pad, base + (first + row) * width
-                if radius == 2:  # the usual one; as a constant, it unrolls
-                    _sum_across(lines, start, 2, share, result, to, width)
-                else:
-                    _sum_across(lines, start, radius, share, result, to, width)
+    for index in range(len(planes)):
+        square_mean(planes[index], radius, result[index])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputrack.backends.cpu.jit import kernel
+from gputrack.backends.cpu.jit import f32, kernel
 from gputrack.backends.cpu.simd import (
     LANES,
     aligned,
@@ -22,8 +22,7 @@ _CELL = 7 * LANES  # everything about 16 pixels lies together
 
 
 @kernel
-def solve(force: np.ndarray, costs: np.ndarray, iterations: int, sigma: float, tau: float, u: np.ndarray) -> None:
-    """``costs`` is ``(2, H, W)``: the price of a cut to the right of each pixel, and below it."""
+def _solve(force: np.ndarray, costs: np.ndarray, iterations: int, sigma: float, tau: float, u: np.ndarray) -> None:
     height, width = force.shape
     stride = -(-width // LANES) * _CELL
     state = aligned((height + 2) * stride)
@@ -57,3 +56,16 @@ def solve(force: np.ndarray, costs: np.ndarray, iterations: int, sigma: float, t
     for y in range(height):
         for x in range(0, width, LANES):
             store_part(u, y * width + x, width - x, load(state, (y + 1) * stride + x // LANES * _CELL + _U))
+
+
+@kernel
+def solve(force: np.ndarray, costs: np.ndarray, iterations: int, sigma: float, tau: float, u: np.ndarray) -> None:
+    """``force`` is ``([N,] H, W)``, and ``costs`` ``([N,] 2, H, W)``: the price of a cut to the right, and below."""
+    height, width = force.shape[-2:]
+    forces, all_costs, us = (
+        force.reshape(-1, height, width),
+        costs.reshape(-1, 2, height, width),
+        u.reshape(-1, height, width),
+    )
+    for n in range(len(forces)):
+        _solve(forces[n], all_costs[n], iterations, f32(sigma), f32(tau), us[n])

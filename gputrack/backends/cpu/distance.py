@@ -7,7 +7,7 @@ from gputrack.backends.cpu.simd import LANES, any_lane, load, load_part, splat, 
 
 
 @kernel
-def to_positive(field: np.ndarray, limit: int, distance: np.ndarray) -> None:
+def _to_positive(field: np.ndarray, limit: int, distance: np.ndarray) -> None:
     height, width = field.shape
     above, below = np.full(width + LANES, f32(limit)), np.full(width + LANES, f32(limit))
     for y in range(height):
@@ -27,3 +27,12 @@ def to_positive(field: np.ndarray, limit: int, distance: np.ndarray) -> None:
                 for k in range(1, limit):
                     best = min(best, min(load(squares, limit + x - k), load(squares, limit + x + k)) + k * k)
             store_part(distance, y * width + x, width - x, sqrt(best))
+
+
+@kernel
+def to_positive(field: np.ndarray, limit: int, distance: np.ndarray) -> None:
+    """Both are ``([N,] H, W)``."""
+    height, width = field.shape[-2:]
+    fields, distances = field.reshape(-1, height, width), distance.reshape(-1, height, width)
+    for n in range(len(fields)):
+        _to_positive(fields[n], limit, distances[n])

@@ -1,109 +1,144 @@
-"""The mask tracker's evidence from motion, and its sum with the classifiers' scores. Widths are multiples of 16."""
+"""The outline tracker's evidence from motion, and its sum with the SVMs' scores."""
+
+from typing import Any
 
 import numpy as np
 
-from gputrack.backends.cpu.jit import f32, loop
-from gputrack.backends.cpu.simd import LANES, bilinear, clip, lane_numbers, load, log, sqrt, store, to_floats, where
-from gputrack.backends.records import MEASURES, SETTINGS, WEIGHTS
+from gputrack.backends.cpu.background import background_flow, residual_at
+from gputrack.backends.cpu.jit import f32, inline, kernel, loop
+from gputrack.backends.cpu.simd import (
+    LANES,
+    aligned,
+    bilinear,
+    clip,
+    lane_numbers,
+    load,
+    log,
+    splat,
+    store,
+    to_floats,
+    where,
+)
+from gputrack.backends.planes import ACROSS, DOWN, MATCH, QUICK, SCORE_LIMIT, SLOW, SPEED, VETO_REACH
+
+_RING = 4  # rows of luma errors that are kept: the three that are averaged, and one whose stores are still on their way
 
 
 @loop
 def carry(
     settings: np.ndarray,
     last_mask: np.ndarray,
-    pair: np.ndarray,
+    luma: np.ndarray,
+    before: np.ndarray,
     flow: np.ndarray,
     carried: np.ndarray,
-    changes: np.ndarray,
+    error: np.ndarray,
 ) -> None:
-    """The last mask moved along the flow, as −1..1. ``changes``: speed, and luma error with and without the flow."""
-    s, (height, width), size = settings.view(SETTINGS)[0], carried.shape, carried.size
-    for y in range(height):
-        for x in range(0, width, LANES):
-            at = y * width + x
-            u, v, luma = load(flow, at), load(flow, size + at), load(pair, at)
-            to_x, to_y = to_floats(lane_numbers() + x) + u, v + y
-            last_x, last_y = to_x * s.to_last_scale_x + s.to_last_x, to_y * s.to_last_scale_y + s.to_last_y
-            store(carried, at, 2 * bilinear(last_mask, 0, int(s.last_height), int(s.last_width), last_x, last_y) - 1)
-            store(changes, at, sqrt(u * u + v * v))
-            store(changes, size + at, abs(bilinear(pair, size, height, width, to_x, to_y) - luma))
-            store(changes, 2 * size + at, abs(load(pair, size + at) - luma))
+    """The last mask moved along the flow, as −1..1, and each pixel's luma error along the flow."""
+    side = luma.shape[1]
+    size = side * side
+    for n in range(len(luma)):
+        s = settings[n]
+        for y in range(side):
+            for x in range(0, side, LANES):
+                at = y * side + x
+                to_x = to_floats(lane_numbers() + x) + load(flow[n], ACROSS * size + at)
+                to_y = load(flow[n], DOWN * size + at) + y
+                last_x, last_y = to_x * s.to_last_scale_x + s.to_last_x, to_y * s.to_last_scale_y + s.to_last_y
+                store(carried[n], at, 2 * bilinear(last_mask[n], 0, side, side, last_x, last_y) - 1)
+                store(error[n], at, abs(bilinear(before[n], 0, side, side, to_x, to_y) - load(luma[n], at)))
 
 
-@loop
-def follow_background(
-    measures: np.ndarray, pair: np.ndarray, flow: np.ndarray, residual: np.ndarray, error: np.ndarray
+@inline
+def _note_errors(
+    measures: Any,
+    luma: np.ndarray,
+    before: np.ndarray,
+    error: np.ndarray,
+    y: int,
+    with_flow: np.ndarray,
+    with_background: np.ndarray,
 ) -> None:
-    """How far each pixel's flow is from the background's, and its luma error if it moved with the background."""
-    m, (height, width), size = measures.view(MEASURES)[0], residual.shape, residual.size
-    for y in range(height):
-        for x in range(0, width, LANES):
-            at, xs, dy = y * width + x, to_floats(lane_numbers() + x), f32(y - height / 2)
-            u = (xs - width / 2) * m.affine_ux + (m.affine_u + m.affine_uy * dy)
-            v = (xs - width / 2) * m.affine_vx + (m.affine_v + m.affine_vy * dy)
-            du, dv = load(flow, at) - u, load(flow, size + at) - v
-            store(residual, at, sqrt(du * du + dv * dv))
-            store(error, at, abs(bilinear(pair, size, height, width, xs + u, v + y) - load(pair, at)))
+    """Row ``y``'s luma errors along its own flow and along the background's, after a margin."""
+    side = len(luma)
+    for x in range(0, side, LANES):
+        u, v = background_flow(measures, side, y, x)
+        moved = bilinear(before, 0, side, side, to_floats(lane_numbers() + x) + u, v + y)
+        store(with_background, LANES + x, abs(moved - load(luma, y * side + x)))
+        store(with_flow, LANES + x, load(error, y * side + x))
+    with_flow[LANES - 1], with_flow[LANES + side] = with_flow[LANES], with_flow[LANES + side - 1]
+    with_background[LANES - 1] = with_background[LANES]
+    with_background[LANES + side] = with_background[LANES + side - 1]
 
 
-@loop
-def weigh_motion(
-    weights: np.ndarray,
-    settings: np.ndarray,
-    measures: np.ndarray,
-    residual: np.ndarray,
-    errors: np.ndarray,
-    motion: np.ndarray,
-) -> None:
-    """Positive where a pixel moves unlike the background, by its flow and by its luma errors (with flow; without).
-
-    Both fade out when the target itself moves like the background.
-    """
-    w, s, m = weights.view(WEIGHTS)[0], settings.view(SETTINGS)[0], measures.view(MEASURES)[0]
-    trust = s.motion_trust * max(0, 1 - (2 * m.other_residual + 0.3) / m.target_residual)
-    size, pivot = residual.size, w.motion_pivot * m.target_residual + 0.3
-    for at in range(0, size, LANES):
-        store(motion, at, trust * clip(log((load(residual, at) + 0.3) * (1 / pivot)), w.motion_low, w.motion_high))
-        store(motion, size + at, trust * clip(log((load(errors, size + at) + 2) / (load(errors, at) + 2)), -1, 1))
+@inline
+def _mean_of_nine(ring: np.ndarray, side: int, y: int, x: int) -> Any:
+    total = splat(f32(0))
+    for row in (max(y - 1, 0), y, min(y + 1, side - 1)):
+        at = (row & (_RING - 1)) * ring.shape[1] + LANES + x
+        total += load(ring, at - 1) + load(ring, at) + load(ring, at + 1)
+    return total * (1 / 9)
 
 
-@loop
+@kernel
 def fuse(
     weights: np.ndarray,
     settings: np.ndarray,
     measures: np.ndarray,
+    luma: np.ndarray,
+    before: np.ndarray,
+    flow: np.ndarray,
     carried: np.ndarray,
     distance: np.ndarray,
     error: np.ndarray,
-    motion: np.ndarray,
     scores: np.ndarray,
     costs: np.ndarray,
+    motion: np.ndarray,
+    objection: np.ndarray,
     force: np.ndarray,
 ) -> None:
-    """Sum the evidence into ``force``. In place, clip ``scores`` and turn colour contrasts into ``costs`` of cuts."""
-    w, s, m = weights.view(WEIGHTS)[0], settings.view(SETTINGS)[0], measures.view(MEASURES)[0]
-    size, usual = force.size, w.contrast_scale * (0.5 * (m.all_contrast_x + m.all_contrast_y) + 1e-3)
-    for at in range(0, size, LANES):
-        mismatch = load(error, at) * (1 / w.error_scale)
-        mismatch = 1 + 0.5 * mismatch * mismatch
-        far = clip(w.distance_slope * (load(distance, at) - w.distance_free), 0, w.distance_limit)
-        total = s.prior_trust * (w.prior * load(carried, at) / (mismatch * mismatch) - far) + w.bias
-        total += w.motion * load(motion, at) + w.match * load(motion, size + at)
-        for k, weight in enumerate((w.recent, w.lasting)):
-            score = clip(load(scores, k * size + at), -w.score_limit, w.score_limit)
-            total += weight * score
-            store(scores, k * size + at, score)
-            store(costs, k * size + at, w.length * (w.length_floor + usual / (usual + load(costs, k * size + at))))
-        store(force, at, total)
+    """Sum the evidence into ``force``. In place, clip ``scores`` and turn contrasts into ``costs`` of cuts.
 
+    ``motion`` is positive where a pixel moves unlike the background. ``objection`` is its speed near the carried mask.
+    """
+    side = luma.shape[1]
+    size = side * side
+    rings = aligned(2 * _RING * (side + 2 * LANES)).reshape(2, _RING, -1)
+    with_flow, with_background = rings[0], rings[1]
+    for n in range(len(luma)):
+        s, m = settings[n], measures[n]
+        w = weights[s.is_grey]
+        # Both kinds of motion evidence fade out when the target itself moves like the background.
+        trust = f32(s.motion_trust * max(0, 1 - (2 * m.other_residual + 0.3) / m.target_residual))
+        per_pivot = f32(1 / (w.motion_pivot * m.target_residual + 0.3))
+        per_error, usual = f32(1 / w.error_scale), f32(w.contrast_scale * (m.contrast + 1e-3))
+        own_flow, own_carried, own_distance, own_scores = flow[n], carried[n], distance[n], scores[n]
+        own_costs, own_motion, own_objection, own_force = costs[n], motion[n], objection[n], force[n]
+        for y in range(-2, side):
+            if y + 2 < side:
+                slot = (y + 2) % _RING
+                _note_errors(m, luma[n], before[n], error[n], y + 2, with_flow[slot], with_background[slot])
+            for x in range(0, side if y >= 0 else 0, LANES):
+                at = y * side + x
+                flow_error = _mean_of_nine(with_flow, side, y, x)
+                background_error = _mean_of_nine(with_background, side, y, x)
+                speed = log((residual_at(m, own_flow, y, x) + 0.3) * per_pivot)
+                speed = trust * clip(speed, w.motion_low, w.motion_high)
+                match = trust * clip(log((background_error + 2) / (flow_error + 2)), -1, 1)
+                gap = load(own_distance, at)
+                store(own_motion, SPEED * size + at, speed)
+                store(own_motion, MATCH * size + at, match)
+                store(own_objection, at, where(gap < VETO_REACH, speed, 0))
 
-@loop
-def label(
-    mask: np.ndarray, motion: np.ndarray, distance: np.ndarray, veto: float, reach: float, labels: np.ndarray
-) -> None:
-    """1 inside the mask and −1 outside; 0 where the mask is near ½, or motion within ``reach`` says otherwise."""
-    for at in range(0, mask.size, LANES):
-        excess = load(mask, at) - 0.5
-        sign = where(excess > 0, 1, -1)
-        is_vetoed = (sign * load(motion, at) < -veto) & (load(distance, at) < reach)
-        store(labels, at, where(is_vetoed | (abs(excess) < 0.2), 0, sign))
+                quick = clip(load(own_scores, QUICK * size + at), -SCORE_LIMIT, SCORE_LIMIT)
+                slow = clip(load(own_scores, SLOW * size + at), -SCORE_LIMIT, SCORE_LIMIT)
+                store(own_scores, QUICK * size + at, quick)
+                store(own_scores, SLOW * size + at, slow)
+                scaled_error = flow_error * per_error
+                mismatch = 1 + 0.5 * scaled_error * scaled_error
+                far = clip(w.distance_slope * (gap - w.distance_free), 0, w.distance_limit)
+                shape = s.prior_trust * (w.prior * load(own_carried, at) / (mismatch * mismatch) - far)
+                look = w.quick * quick + w.slow * slow
+                store(own_force, at, shape + w.motion * speed + w.match * match + look + w.bias)
+                for cut in (ACROSS * size + at, DOWN * size + at):
+                    store(own_costs, cut, w.length * (w.length_floor + usual / (usual + load(own_costs, cut))))

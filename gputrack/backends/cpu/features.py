@@ -1,70 +1,135 @@
-"""What the mask tracker knows of each pixel's look. Widths are multiples of 16."""
+"""What the outline tracker knows of each pixel's look. Borders replicate."""
 
 from typing import Any
 
 import numpy as np
 
-from gputrack.backends.cpu.jit import inline, loop
+from gputrack.backends.cpu.jit import f32, inline, kernel, loop
 from gputrack.backends.cpu.simd import LANES, lane_numbers, load, log, splat, store, to_floats, window
-from gputrack.backends.records import MEASURES, SETTINGS
+from gputrack.backends.cpu.squares import square_mean
+from gputrack.backends.layouts import LUMA as LUMA_SHARES
+from gputrack.backends.planes import (
+    ACROSS,
+    CB,
+    CB_GAIN,
+    COSINE,
+    CR,
+    CR_GAIN,
+    DOWN,
+    GRADIENT,
+    LUMA,
+    MEAN_CB,
+    MEAN_CR,
+    MEAN_LUMA,
+    MEAN_RADIUS,
+    POSITION_X,
+    POSITION_Y,
+    SINE,
+    TENSOR_COSINE,
+    TENSOR_ENERGY,
+    TENSOR_RADIUS,
+    TENSOR_SINE,
+    TEXTURE,
+    WIDE_LUMA,
+    WIDE_LUMA_RADIUS,
+    WIDE_TEXTURE,
+    WIDE_TEXTURE_RADIUS,
+)
 
-
-@loop
-def luma_chroma(rgb: np.ndarray, result: np.ndarray) -> None:
-    """Y and, if ``result`` has three planes, Cr and Cb. Chroma is tripled, since shading changes it less."""
-    size = rgb.size // 3
-    for at in range(0, size, LANES):
-        red, blue = load(rgb, at), load(rgb, 2 * size + at)
-        luma = 0.299 * red + 0.587 * load(rgb, size + at) + 0.114 * blue
-        store(result, at, luma)
-        if len(result) == 3:
-            store(result, size + at, (3 * 0.713) * (red - luma))
-            store(result, 2 * size + at, (3 * 0.564) * (blue - luma))
+_RED, _GREEN, _BLUE = LUMA_SHARES
 
 
 @inline
-def _steps(colour: np.ndarray, plane: int, y: int, x: int) -> Any:
+def _steps(features: np.ndarray, plane: int, y: int, x: int) -> Any:
     """The change to the right and the change downwards."""
-    _, height, width = colour.shape
-    at = (plane * height + y) * width + x
-    here = load(colour, at)
-    right = load(colour, at + 1) if x + LANES < width else window(here, splat(colour[plane, y, width - 1]), 1)
-    return right - here, load(colour, at + min(height - 1 - y, 1) * width) - here
+    side = features.shape[1]
+    at = (plane * side + y) * side + x
+    here = load(features, at)
+    right = load(features, at + 1) if x + LANES < side else window(here, splat(features[plane, y, side - 1]), 1)
+    return right - here, load(features, at + min(side - 1 - y, 1) * side) - here
+
+
+@inline
+def _convert_row(rgb: np.ndarray, y: int, luma: np.ndarray, features: np.ndarray) -> None:
+    side, size = len(luma), luma.size
+    for at in range(y * side, (y + 1) * side, LANES):
+        red, blue = load(rgb, at), load(rgb, 2 * size + at)
+        value = _RED * red + _GREEN * load(rgb, size + at) + _BLUE * blue
+        store(luma, at, value)
+        store(features, LUMA * size + at, value)
+        store(features, CR * size + at, CR_GAIN * (red - value))
+        store(features, CB * size + at, CB_GAIN * (blue - value))
+
+
+@inline
+def _differentiate_row(y: int, features: np.ndarray, tensor: np.ndarray, contrast: np.ndarray) -> None:
+    side = features.shape[1]
+    size = side * side
+    for x in range(0, side, LANES):
+        at = y * side + x
+        luma_x, luma_y = _steps(features, LUMA, y, x)
+        cr_x, cr_y = _steps(features, CR, y, x)
+        cb_x, cb_y = _steps(features, CB, y, x)
+        here = load(features, LUMA * size + at)
+        left = load(features, LUMA * size + at - 1) if x else window(splat(features[LUMA, y, 0]), here, 15)
+        above = load(features, LUMA * size + at - min(y, 1) * side)
+        dx, dy = luma_x + (here - left), luma_y + (here - above)
+        store(features, GRADIENT * size + at, abs(dx) + abs(dy))
+        store(tensor, TENSOR_COSINE * size + at, dx * dx - dy * dy)
+        store(tensor, TENSOR_SINE * size + at, 2 * dx * dy)
+        store(tensor, TENSOR_ENERGY * size + at, dx * dx + dy * dy)
+        store(contrast, ACROSS * size + at, luma_x * luma_x + cr_x * cr_x + cb_x * cb_x)
+        store(contrast, DOWN * size + at, luma_y * luma_y + cr_y * cr_y + cb_y * cb_y)
 
 
 @loop
-def differentiate(colour: np.ndarray, strength: np.ndarray, tensor: np.ndarray, contrast: np.ndarray) -> None:
-    """The luma gradient's size and structure tensor, and the squared colour change to the right and downwards."""
-    _, height, width = colour.shape
-    size = height * width
-    for y in range(height):
-        for x in range(0, width, LANES):
-            at = y * width + x
-            (x0, y0), (x1, y1), (x2, y2) = _steps(colour, 0, y, x), _steps(colour, 1, y, x), _steps(colour, 2, y, x)
-            luma = load(colour, at)
-            left = load(colour, at - 1) if x else window(splat(colour[0, y, 0]), luma, 15)
-            dx, dy = x0 + (luma - left), y0 + (luma - load(colour, at - min(y, 1) * width))
-            store(strength, at, abs(dx) + abs(dy))
-            store(tensor, at, dx * dx - dy * dy)
-            store(tensor, size + at, 2 * dx * dy)
-            store(tensor, 2 * size + at, dx * dx + dy * dy)
-            store(contrast, at, x0 * x0 + x1 * x1 + x2 * x2)
-            store(contrast, size + at, y0 * y0 + y1 * y1 + y2 * y2)
+def differentiate(
+    rgb: np.ndarray, luma: np.ndarray, features: np.ndarray, tensor: np.ndarray, contrast: np.ndarray
+) -> None:
+    """The features up to ``GRADIENT``, the luma's structure tensor, and the squared colour changes to the neighbours."""
+    side = luma.shape[1]
+    for n in range(len(rgb)):
+        _convert_row(rgb[n], 0, luma[n], features[n])
+        for y in range(side):
+            if y + 1 < side:
+                _convert_row(rgb[n], y + 1, luma[n], features[n])
+            _differentiate_row(y, features[n], tensor[n], contrast[n])
 
 
-@loop
-def finish(settings: np.ndarray, measures: np.ndarray, features: np.ndarray) -> None:
-    """Turn the blurred planes from 6 on into log texture, orientation and the position on the carried mask."""
-    s, m = settings.view(SETTINGS)[0], measures.view(MEASURES)[0]
-    _, height, width = features.shape
-    size = height * width
-    for y in range(height):
-        for x in range(0, width, LANES):
-            at = y * width + x
-            for plane in range(6 if s.is_grey else 7, 8):
-                store(features, plane * size + at, log(2 + load(features, plane * size + at)))
-            share = 1 / (load(features, 10 * size + at) + 20)
-            store(features, 8 * size + at, load(features, 8 * size + at) * share)
-            store(features, 9 * size + at, load(features, 9 * size + at) * share)
-            store(features, 10 * size + at, (to_floats(lane_numbers() + x) - m.carried_x) * s.position_x)
-            store(features, 11 * size + at, (y - m.carried_y) * s.position_y)
+@inline
+def _take_logarithm(plane: np.ndarray) -> None:
+    for at in range(0, plane.size, LANES):
+        store(plane, at, log(2 + load(plane, at)))
+
+
+@kernel
+def describe(settings: np.ndarray, measures: np.ndarray, tensor: np.ndarray, features: np.ndarray) -> None:
+    """The other features: local means, log texture, orientation, and the position on the carried mask."""
+    side = features.shape[2]
+    for n in range(len(features)):
+        s, m, planes = settings[n], measures[n], features[n]
+        square_mean(planes[LUMA], MEAN_RADIUS, planes[MEAN_LUMA])
+        square_mean(planes[GRADIENT], MEAN_RADIUS, planes[TEXTURE])
+        _take_logarithm(planes[TEXTURE])
+        if s.is_grey:
+            square_mean(planes[LUMA], WIDE_LUMA_RADIUS, planes[WIDE_LUMA])
+            square_mean(planes[GRADIENT], WIDE_TEXTURE_RADIUS, planes[WIDE_TEXTURE])
+            _take_logarithm(planes[WIDE_TEXTURE])
+        else:
+            square_mean(planes[CR], MEAN_RADIUS, planes[MEAN_CR])
+            square_mean(planes[CB], MEAN_RADIUS, planes[MEAN_CB])
+
+        cosine, sine, across, down = planes[COSINE], planes[SINE], planes[POSITION_X], planes[POSITION_Y]
+        energy = across  # until the position takes its place
+        square_mean(tensor[n, TENSOR_COSINE], TENSOR_RADIUS, cosine)
+        square_mean(tensor[n, TENSOR_SINE], TENSOR_RADIUS, sine)
+        square_mean(tensor[n, TENSOR_ENERGY], TENSOR_RADIUS, energy)
+        centre_x, centre_y, unit_x, unit_y = m.carried_x, m.carried_y, s.position_x, s.position_y
+        for y in range(side):
+            for x in range(0, side, LANES):
+                at = y * side + x
+                share = 1 / (load(energy, at) + 20)
+                store(cosine, at, load(cosine, at) * share)
+                store(sine, at, load(sine, at) * share)
+                store(across, at, (to_floats(lane_numbers() + x) - centre_x) * unit_x)
+                store(down, at, (f32(y) - centre_y) * unit_y)

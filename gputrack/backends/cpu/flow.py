@@ -1,15 +1,31 @@
-"""The steps of pyramidal Lucas-Kanade flow. Arrays are planes ``(P, H, W)``; a flow is its x and y planes."""
+"""The steps of pyramidal Lucas-Kanade flow. Pictures are ``(N, H, W)``, and flows ``(N, 2, H, W)``: x and then y."""
 
 from typing import Any
 
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
-from gputrack.backends.cpu.simd import LANES, bilinear, lane_numbers, load_part, store_part, to_floats, where, window
+from gputrack.backends.cpu.simd import (
+    LANES,
+    aligned,
+    bilinear,
+    lane_numbers,
+    load,
+    load_part,
+    store,
+    store_part,
+    to_floats,
+    where,
+    window,
+)
+from gputrack.backends.layouts import FLOW_RADIUS, FLOW_ROBUSTNESS
+
+_WINDOW = 2 * FLOW_RADIUS + 1
+_TERMS = 5  # of the normal equations: xx, xy, yy and the two right-hand sides
 
 
 @kernel
-def halve(planes: np.ndarray, result: np.ndarray) -> None:
+def _halve(planes: np.ndarray, result: np.ndarray) -> None:
     """Binomial weights 1, 3, 3, 1 on each axis."""
     count, height, width = planes.shape
     line = np.empty(width + 3, f32)
@@ -26,7 +42,13 @@ def halve(planes: np.ndarray, result: np.ndarray) -> None:
 
 
 @kernel
-def double(coarse: np.ndarray, flow: np.ndarray) -> None:
+def halve(first: np.ndarray, second: np.ndarray, half_first: np.ndarray, half_second: np.ndarray) -> None:
+    _halve(first, half_first)
+    _halve(second, half_second)
+
+
+@kernel
+def _double(coarse: np.ndarray, flow: np.ndarray) -> None:
     """A flow at twice the resolution, and so twice the length."""
     _, height, width = coarse.shape
     line = np.empty(width + 2, f32)
@@ -44,49 +66,100 @@ def double(coarse: np.ndarray, flow: np.ndarray) -> None:
 
 
 @inline
-def _across(planes: np.ndarray, at: int, x: int, width: int) -> Any:
+def _across(picture: np.ndarray, at: int, x: int, width: int) -> Any:
     """Right neighbour less left neighbour, with replicated borders."""
-    centre = load_part(planes, at, width - x)
-    left = load_part(planes, at - 1, width - x) if x else where(lane_numbers() > 0, window(centre, centre, 15), centre)
-    return where(lane_numbers() < width - x - 1, load_part(planes, at + 1, width - x - 1), centre) - left
+    if 0 < x < width - LANES:
+        return load(picture, at + 1) - load(picture, at - 1)
+    centre, count = load_part(picture, at, width - x), width - x
+    left = load_part(picture, at - 1, count) if x else where(lane_numbers() > 0, window(centre, centre, 15), centre)
+    right = load(picture, at + 1) if count > LANES else window(centre, centre, 1)
+    return where(lane_numbers() < count - 1, right, centre) - left
 
 
-@loop
-def linearise(pair: np.ndarray, flow: np.ndarray, robustness: float, terms: np.ndarray) -> None:
-    """Each pixel's share of the normal equations (5 planes), and then the flow itself."""
-    _, height, width = pair.shape
-    size = height * width
-    for y in range(height):
-        up, down = min(y, 1) * width, min(height - 1 - y, 1) * width
-        for x in range(0, width, LANES):
-            at, n = y * width + x, width - x
-            u, v = load_part(flow, at, n), load_part(flow, size + at, n)
-            to_x, to_y = to_floats(lane_numbers() + x) + u, v + y
-            error = bilinear(pair, size, height, width, to_x, to_y) - load_part(pair, at, n)
-            dx = 0.5 * _across(pair, at, x, width)
-            dy = 0.5 * (load_part(pair, at + down, n) - load_part(pair, at - up, n))
-            inside = (to_x >= -0.5) & (to_x <= width - 0.5) & (to_y >= -0.5) & (to_y <= height - 0.5)
-            weight = where(inside, 1 / (1 + robustness * (dx * dx + dy * dy + error * error)), 0)
-            target = weight * (dx * u + dy * v - error)
-            for k, term in enumerate(
-                (weight * dx * dx, weight * dx * dy, weight * dy * dy, dx * target, dy * target, u, v)
-            ):
-                store_part(terms, k * size + at, n, term)
+@inline
+def _terms(first: np.ndarray, second: np.ndarray, flow: np.ndarray, y: int, x: int, smoothness: float) -> Any:
+    """16 pixels' shares of the normal equations."""
+    height, width = first.shape
+    at, count = y * width + x, width - x
+    u, v = load_part(flow, at, count), load_part(flow, first.size + at, count)
+    to_x, to_y = to_floats(lane_numbers() + x) + u, v + y
+    error = bilinear(second, 0, height, width, to_x, to_y) - load_part(first, at, count)
+    above, below = at - min(y, 1) * width, at + min(height - 1 - y, 1) * width
+    dx = 0.5 * _across(first, at, x, width)
+    dy = 0.5 * (load_part(first, below, count) - load_part(first, above, count))
+    inside = (to_x >= -0.5) & (to_x <= width - 0.5) & (to_y >= -0.5) & (to_y <= height - 0.5)
+    weight = where(inside, 1 / (1 + FLOW_ROBUSTNESS * (dx * dx + dy * dy + error * error)), 0)
+    target = weight * (dx * u + dy * v - error)
+    # The pull towards the window's mean flow is linear, so it can join the right-hand side here.
+    return (
+        weight * dx * dx,
+        weight * dx * dy,
+        weight * dy * dy,
+        dx * target + smoothness * u,
+        dy * target + smoothness * v,
+    )
 
 
-@loop
-def solve(means: np.ndarray, smoothness: float, flow: np.ndarray) -> None:
-    """Solve each window's equations, with a pull towards the window's mean flow."""
-    size = flow.size // 2
-    for at in range(0, size, LANES):
-        n = size - at
-        xx, xy = load_part(means, at, n) + smoothness, load_part(means, size + at, n)
-        yy = load_part(means, 2 * size + at, n) + smoothness
-        p = load_part(means, 3 * size + at, n) + smoothness * load_part(means, 5 * size + at, n)
-        q = load_part(means, 4 * size + at, n) + smoothness * load_part(means, 6 * size + at, n)
+@inline
+def _window_sum(columns: np.ndarray, at: int) -> Any:
+    total = load(columns, at)
+    for k in range(1, FLOW_RADIUS + 1):
+        total += load(columns, at - k) + load(columns, at + k)
+    return total
+
+
+@inline
+def _solve_row(columns: np.ndarray, y: int, smoothness: float, flow: np.ndarray) -> None:
+    """``columns`` has each term's sums down the window, after a margin."""
+    (_, height, width), stride, pull = flow.shape, columns.shape[1], f32(_WINDOW**2) * smoothness
+    for x in range(0, width, LANES):
+        at = LANES + x
+        xx, xy = _window_sum(columns, at) + pull, _window_sum(columns, stride + at)
+        yy = _window_sum(columns, 2 * stride + at) + pull
+        p, q = _window_sum(columns, 3 * stride + at), _window_sum(columns, 4 * stride + at)
         inverse = 1 / (xx * yy - xy * xy)
-        store_part(flow, at, n, (yy * p - xy * q) * inverse)
-        store_part(flow, size + at, n, (xx * q - xy * p) * inverse)
+        store_part(flow, y * width + x, width - x, (yy * p - xy * q) * inverse)
+        store_part(flow, (height + y) * width + x, width - x, (xx * q - xy * p) * inverse)
+
+
+@loop
+def _iterate(
+    first: np.ndarray, second: np.ndarray, smoothness: float, recent: np.ndarray, columns: np.ndarray, flow: np.ndarray
+) -> None:
+    """One sweep down the picture, in place. A row is solved a turn late, so that its loads wait on no fresh store."""
+    height, width = first.shape
+    stride, kept_rows = columns.shape[2], _WINDOW - 1
+    for turn in range(height + _WINDOW - 1):
+        y, sums = min(max(turn - FLOW_RADIUS, 0), height - 1), columns[turn % 2]
+        for x in range(0, width, LANES):
+            terms = _terms(first, second, flow, y, x, smoothness)
+            for term in range(_TERMS):
+                total, at = terms[term], (x * _TERMS + term * LANES) * kept_rows
+                for row in range(kept_rows):
+                    total += load(recent, at + row * LANES)
+                store(recent, at + turn % kept_rows * LANES, terms[term])
+                store(sums, term * stride + LANES + x, total)
+        for term in range(_TERMS):
+            for k in range(FLOW_RADIUS):
+                sums[term, LANES - 1 - k] = sums[term, LANES]
+                sums[term, LANES + width + k] = sums[term, LANES + width - 1]
+        if turn >= _WINDOW:
+            _solve_row(columns[1 - turn % 2], turn - _WINDOW, smoothness, flow)
+    _solve_row(sums, height - 1, smoothness, flow)
+
+
+@kernel
+def solve_level(
+    first: np.ndarray, second: np.ndarray, coarse: np.ndarray, iterations: int, smoothness: float, flow: np.ndarray
+) -> None:
+    """Start from the ``coarse`` flow, which has half the resolution, and improve on it."""
+    padded = -(-first.shape[2] // LANES) * LANES
+    recent, columns = aligned((_WINDOW - 1) * _TERMS * padded), aligned(2 * _TERMS * (padded + 2 * LANES))
+    recent[:] = columns[:] = 0
+    for n in range(len(first)):
+        _double(coarse[n], flow[n])
+        for _ in range(iterations):
+            _iterate(first[n], second[n], f32(smoothness), recent, columns.reshape(2, _TERMS, -1), flow[n])
 
 
 @loop

@@ -1,102 +1,140 @@
-"""A linear SVM over hashed grid cells. Samples are the columns of ``(features, n)``, with n a multiple of 16.
+"""Linear SVMs over hashed grid cells, for each object. Samples are the columns of ``(N, features, n)``.
 
-A grid is rows of (feature, 1 / cell size, offset), padded with zeros, and owns one row of ``weights``.
+n is a multiple of 16. A grid is rows of (feature, 1 / cell size, offset), padded with zeros, and has a table in
+``weights``, which is ``(N, tables, cells)``. Tables beyond the grids are a second SVM's, on the first grids.
 """
 
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, kernel, loop
-from gputrack.backends.cpu.simd import LANES, aligned, gather, lane_numbers, load, store, to_floats, to_ints
-from gputrack.backends.records import TABLE_BITS
+from gputrack.backends.cpu.simd import (
+    LANES,
+    aligned,
+    gather,
+    lane_numbers,
+    load,
+    lowest_bit,
+    splat,
+    store,
+    to_floats,
+    to_ints,
+)
+from gputrack.backends.layouts import GRIDS_PER_GROUP, TABLE_BITS
 
 _GOLDEN = np.uint32(0x9E3779B1).view(np.int32)
-_CHUNK = 4096  # samples that one table serves before the next: their cells stay in cache, and so does the table
+_FEATURE, _SCALE, _OFFSET = range(3)
+_CHUNK = 1024  # samples that one group of tables serves before the next, so that their cells stay in the first cache
 
 
 @loop
-def _find_cells(samples: np.ndarray, first: int, grid: np.ndarray, cells: np.ndarray) -> None:
-    last = len(grid) - 1
-    while grid[last, 1] == 0:
-        last -= 1
-    for d in range(last + 1):
-        start, scale, offset = np.int64(grid[d, 0]) * samples.shape[1] + first, grid[d, 1], grid[d, 2]
-        shift = 32 - TABLE_BITS if d == last else 0
-        for at in range(0, cells.size, LANES):
-            code = to_ints(load(samples, start + at) * scale + offset)
-            store(cells, at, ((load(cells, at) + code if d else code) * _GOLDEN) >> shift)
+def _find_cells(
+    samples: np.ndarray, first: int, count: int, group: np.ndarray, table_size: int, cells: np.ndarray
+) -> None:
+    """A row of ``cells`` for each of a group's three grids, which share each load of a feature."""
+    dimensions, shift, stride = group.shape[1], 32 - lowest_bit(table_size), cells.shape[1]
+    while group[0, dimensions - 1, _SCALE] == 0:
+        dimensions -= 1
+    for at in range(0, count, LANES):
+        one = two = three = splat(0)
+        for d in range(dimensions):
+            values = load(samples, np.int64(group[0, d, _FEATURE]) * samples.shape[1] + first + at)
+            scale = group[0, d, _SCALE]
+            one = (one + to_ints(values * scale + group[0, d, _OFFSET])) * _GOLDEN
+            two = (two + to_ints(values * scale + group[1, d, _OFFSET])) * _GOLDEN
+            three = (three + to_ints(values * scale + group[2, d, _OFFSET])) * _GOLDEN
+        store(cells, at, one >> shift)
+        store(cells, stride + at, two >> shift)
+        store(cells, 2 * stride + at, three >> shift)
 
 
 @loop
-def _add_weights(weights: np.ndarray, cells: np.ndarray, scores: np.ndarray) -> None:
-    indices = cells.view(np.uint32)
-    for i in range(indices.size):
-        scores[i] += weights[indices[i]]
+def _add_weights(tables: np.ndarray, cells: np.ndarray, scores: np.ndarray) -> None:
+    """From the first three ``tables``."""
+    one, two, three = cells[0].view(np.uint32), cells[1].view(np.uint32), cells[2].view(np.uint32)
+    first, second, third = tables[0], tables[1], tables[2]
+    for i in range(scores.size):
+        scores[i] += first[one[i]] + second[two[i]] + third[three[i]]
 
 
 @kernel
 def score(samples: np.ndarray, grids: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
-    cells = aligned(_CHUNK).view(np.int32)
-    scores[:] = 0
-    for first in range(0, scores.size, _CHUNK):
-        for table in range(len(grids)):
-            _find_cells(samples, first, grids[table], cells[: scores.size - first])
-            _add_weights(weights[table], cells[: scores.size - first], scores[first:])
+    """``scores`` is ``(N, SVMs, n)``."""
+    (_, tables, table_size), grid_count, count = weights.shape, grids.shape[1], samples.shape[2]
+    cells = aligned(GRIDS_PER_GROUP * _CHUNK).view(np.int32).reshape(GRIDS_PER_GROUP, _CHUNK)
+    scores.fill(0)
+    for n in range(len(samples)):
+        for grid in range(0, grid_count, GRIDS_PER_GROUP):
+            for first in range(0, count, _CHUNK):
+                stop = min(first + _CHUNK, count)
+                _find_cells(samples[n], first, stop - first, grids[n, grid:], table_size, cells)
+                _add_weights(weights[n, grid:], cells, scores[n, 0, first:stop])
+                if grid_count + grid < tables:
+                    _add_weights(weights[n, grid_count + grid :], cells, scores[n, 1, first:stop])
 
 
 @kernel
-def learn(samples: np.ndarray, labels: np.ndarray, grids: np.ndarray, rate: float, weights: np.ndarray) -> None:
-    """One hinge step from integer counts of the samples inside the margin. A label of 0 is ignored."""
-    cells, scores = aligned(len(grids) * labels.size).view(np.int32).reshape(len(grids), -1), np.zeros(labels.size, f32)
-    for table in range(len(grids)):
-        _find_cells(samples, 0, grids[table], cells[table])
-        _add_weights(weights[table], cells[table], scores)
-    voters, votes, count = np.empty(labels.size, np.uint32), np.empty(labels.size, np.int32), 0
-    for i in range(labels.size):
-        voters[count], votes[count] = i, 1 if labels[i] > 0 else 1 << 16
-        count += (labels[i] != 0) & (labels[i] * scores[i] < 1)
-    counts, touched = np.zeros(1 << TABLE_BITS, np.int32), np.empty(count + 1, np.uint32)
-    for table in range(len(grids)):
-        row, own, used = weights[table], cells[table].view(np.uint32), 0
+def learn(
+    samples: np.ndarray, labels: np.ndarray, grids: np.ndarray, svm: int, rate: float, weights: np.ndarray
+) -> None:
+    """One hinge step of SVM 0 or 1, from integer counts of the samples inside the margin. A label of 0 is ignored."""
+    grid_count, table_size, count = grids.shape[1], weights.shape[2], labels.shape[1]
+    used = weights.shape[1] - grid_count if svm else grid_count
+    cells, scores = aligned(used * count).view(np.int32).reshape(used, count), np.empty(count, f32)
+    voters, votes = np.empty(count, np.uint32), np.empty(count, np.int32)
+    tally, touched = np.zeros(table_size, np.int32), np.empty(count + 1, np.uint32)
+    for n in range(len(samples)):
+        tables, signs, voting = weights[n, svm * grid_count :], labels[n], 0
+        scores.fill(0)
+        for grid in range(0, used, GRIDS_PER_GROUP):
+            _find_cells(samples[n], 0, count, grids[n, grid:], table_size, cells[grid:])
+            _add_weights(tables[grid:], cells[grid:], scores)
         for i in range(count):
-            cell = touched[used] = own[voters[i]]
-            used += counts[cell] == 0
-            counts[cell] += votes[i]
-        for cell in touched[:used]:
-            up, down = f32(counts[cell] & 0xFFFF), f32(counts[cell] >> 16)
-            row[cell] += f32(rate) * (up - down) / (f32(1) + (up + down) / f32(8))
-            counts[cell] = 0
+            voters[voting], votes[voting] = i, 1 if signs[i] > 0 else 1 << 16
+            voting += (signs[i] != 0) & (signs[i] * scores[i] < 1)
+        for grid in range(used):
+            table, own, distinct = tables[grid], cells[grid].view(np.uint32), 0
+            for i in range(voting):
+                cell = touched[distinct] = own[voters[i]]
+                distinct += tally[cell] == 0
+                tally[cell] += votes[i]
+            for cell in touched[:distinct]:
+                up, down = f32(tally[cell] & 0xFFFF), f32(tally[cell] >> 16)
+                table[cell] += f32(rate) * (up - down) / (f32(1) + (up + down) / f32(8))
+                tally[cell] = 0
 
 
 @kernel
 def pick(
-    samples: np.ndarray, labels: np.ndarray, phase: np.ndarray, picked: np.ndarray, picked_labels: np.ndarray
+    samples: np.ndarray, labels: np.ndarray, phases: np.ndarray, picked: np.ndarray, picked_labels: np.ndarray
 ) -> None:
-    """One sample from each of as many equal stretches as are wanted. ``phase[0]``, 0..1, varies the choice."""
-    start, stretch = np.int64(phase[0] * 2.0**24) << 8, f32((labels.size - 0.5) / picked_labels.size)
-    indices = np.empty(picked_labels.size, np.int32)
-    for at in range(0, indices.size, LANES):
-        number = lane_numbers() + at
-        store(
-            indices, at, to_ints((to_floats(number) + to_floats((number * _GOLDEN + start) >> 24) * 2.0**-8) * stretch)
-        )
-        store(picked_labels, at, gather(labels, load(indices, at)))
-    for feature in range(len(samples)):
-        row, out = samples[feature], picked[feature]
-        for i in range(indices.size):
-            out[i] = row[np.uint32(indices[i])]
+    """One sample from each of as many equal stretches as are wanted. An object's uint32 phase varies the choice."""
+    picks = picked_labels.shape[1]
+    stretch, indices = f32((labels.shape[1] - 0.5) / picks), np.empty(picks, np.int32)
+    for n in range(len(samples)):
+        for at in range(0, picks, LANES):
+            number = lane_numbers() + at
+            spread = to_floats((number * _GOLDEN + np.int32(phases[n])) >> 24) * 2.0**-8
+            store(indices, at, to_ints((to_floats(number) + spread) * stretch))
+            store(picked_labels[n], at, gather(labels[n], load(indices, at)))
+        for feature in range(samples.shape[1]):
+            row, out = samples[n, feature], picked[n, feature]
+            for i in range(picks):
+                out[i] = row[np.uint32(indices[i])]
 
 
 @kernel
 def average(samples: np.ndarray, grids: np.ndarray, values: np.ndarray, result: np.ndarray) -> None:
-    """The mean of ``values`` in each sample's cell, averaged over the grids: an edge-preserving blur."""
-    cells = np.empty(values.size, np.int32)
+    """For one object, with no leading axis: the mean of ``values`` in each sample's cells. It is an edge-preserving blur."""
+    cells = np.empty((GRIDS_PER_GROUP, values.size), np.int32)
     result[:] = 0
-    for table in range(len(grids)):
-        sums, counts = np.zeros(1 << TABLE_BITS, f32), np.zeros(1 << TABLE_BITS, f32)
-        _find_cells(samples, 0, grids[table], cells)
-        for i in range(values.size):
-            sums[cells[i]] += values[i]
-            counts[cells[i]] += f32(len(grids))
-        for cell in range(sums.size):
-            sums[cell] /= max(counts[cell], f32(1))
+    for grid in range(0, len(grids), GRIDS_PER_GROUP):
+        _find_cells(samples, 0, values.size, grids[grid:], 1 << TABLE_BITS, cells)
+        sums = np.zeros((GRIDS_PER_GROUP, 1 << TABLE_BITS), f32)
+        counts = np.zeros_like(sums)
+        for table in range(GRIDS_PER_GROUP):
+            for i in range(values.size):
+                sums[table, cells[table, i]] += values[i]
+                counts[table, cells[table, i]] += f32(len(grids))
+            for cell in range(1 << TABLE_BITS):
+                sums[table, cell] /= max(counts[table, cell], f32(1))
         _add_weights(sums, cells, result)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +20,26 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
-# Numba's cache notices edits to a kernel's own file only, so these, which kernels are compiled from, key it too.
-_SHARED_FILES = (
-    "cpu/jit.py",
-    "cpu/rows.py",
-    "cpu/simd.py",
-    "cpu/taps.py",
-    "layouts.py",
-    "region_layout.py",
-    "records.py",
-)
-_SHARED_DIGEST = zlib.crc32(b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED_FILES))
+# Numba's cache notices edits to a kernel's own file only, so the files that it may be compiled from key it too.
+_PACKAGE = Path(__file__).parents[2]
+_SHARED_LOOPS = ("background", "jit", "rows", "simd", "squares", "taps")
+_SHARED_FILES = [
+    *(_PACKAGE / "backends" / "cpu" / f"{stem}.py" for stem in _SHARED_LOOPS),
+    *(_PACKAGE / "backends" / f"{stem}.py" for stem in ("layouts", "planes", "records")),
+]
+
+
+@cache
+def _digest(folder: Path) -> int:
+    """A tracker's loops also call those in the files beside them, and in ``parts``."""
+    is_tracker = folder.parent == _PACKAGE / "trackers"
+    neighbours = sorted({*folder.glob("*.py"), *folder.with_name("parts").glob("*.py")}) if is_tracker else []
+    return zlib.crc32(b"".join(path.read_bytes() for path in (*_SHARED_FILES, *neighbours)))
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first call, and cache on disk."""
-    function.__qualname__ += f"_{_SHARED_DIGEST:x}"  # the name is the cache's key
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent):x}"  # the name is the cache's key
     try:
         return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # neither the install nor the home folder is writable

@@ -1,19 +1,19 @@
-"""A working mask brought to the frame's resolution, with its edge moved onto the frame's own colour edge.
+"""Each object's working mask brought to the frame's resolution, with its edge moved onto the frame's own.
 
 A cell is the square between four working pixels' centres. Only the cells that the edge crosses read the frame.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, kernel
-from gputrack.backends.records import MEASURES, SETTINGS
+from gputrack.backends.cpu.simd import LANES, lane_bits, load, lowest_bit
+from gputrack.backends.planes import BY_FORCE, EDGE_NOISE, EDGE_PULL
 
 
 @inline
-def _colour_axis(mask: np.ndarray, rgb: np.ndarray, row: int, column: int, noise: float) -> Any:
+def _colour_axis(mask: np.ndarray, rgb: np.ndarray, row: int, column: int) -> Any:
     """Weights of R, G and B, and a constant, that map the cell's nearby outer colour to −½ and its inner to ½."""
     height, width = mask.shape
     total = r_in = g_in = b_in = r_all = g_all = b_all = f32(0)
@@ -28,79 +28,113 @@ def _colour_axis(mask: np.ndarray, rgb: np.ndarray, row: int, column: int, noise
     r_out, g_out, b_out = (r_all - r_in) * outer, (g_all - g_in) * outer, (b_all - b_in) * outer
     r, g, b = r_in * inner - r_out, g_in * inner - g_out, b_in * inner - b_out
     square = r * r + g * g + b * b
-    scale = f32(1) / (square + f32(noise * noise))
+    scale = f32(1) / (square + f32(EDGE_NOISE**2))
     return r * scale, g * scale, b * scale, -(r * r_out + g * g_out + b * b_out + f32(0.5) * square) * scale
 
 
 @inline
-def _first_pixel(cell: int, step: float, limit: int) -> int:
-    return min(max(math.ceil((cell + 0.5) * step - 0.5), 0), limit)
+def _first_pixel(cell: int, length: int, side: int) -> int:
+    """The first of a window's ``length`` pixels whose centre lies in or past a cell."""
+    return min(max((2 * cell + 1) * length + side - 1, 0) // (2 * side), length)
+
+
+@inline
+def _fill_cell(
+    view: Any,
+    source: np.ndarray,
+    rgb: np.ndarray,
+    mask: np.ndarray,
+    row: int,
+    column: int,
+    rows: tuple,
+    columns: tuple,
+    corner: tuple,
+    coverage: np.ndarray,
+) -> None:
+    """Cover the window's pixels in one cell on the edge. ``coverage`` starts at the window's pixel ``corner``."""
+    side, channels = len(mask), view.channels
+    above, below = mask[max(row, 0)], mask[min(row + 1, side - 1)]
+    left, right = np.uint32(max(column, 0)), np.uint32(min(column + 1, side - 1))
+    red, green, blue, constant = _colour_axis(mask, rgb, row, column)
+    constant += (red + green + blue) * view.offset
+    red, green, blue = red * view.gain, green * view.gain, blue * view.gain
+    steepness = f32(255) * max(f32(0.5) * (view.step_x + view.step_y), f32(1))
+    per_x, per_y = f32(1) / view.step_x, f32(1) / view.step_y
+    for y in range(rows[0], rows[1]):
+        down = (f32(y) + f32(0.5)) * per_y - (f32(row) + f32(0.5))
+        at_left = above[left] + down * (below[left] - above[left])
+        at_right = above[right] + down * (below[right] - above[right])
+        line = view.start + (y + int(view.top)) * view.stride + int(view.left) * channels
+        for x in range(columns[0], columns[1]):
+            at = line + x * channels
+            along = red * f32(source[np.uint64(at)]) + constant
+            along += green * f32(source[np.uint64(at + channels // 2)]) + blue * f32(
+                source[np.uint64(at + channels - 1)]
+            )
+            across = (f32(x) + f32(0.5)) * per_x - (f32(column) + f32(0.5))
+            value = at_left + across * (at_right - at_left) + f32(EDGE_PULL) * min(max(along, f32(-0.5)), f32(0.5))
+            covered = min(max(f32(128) + steepness * (value - f32(0.5)), f32(0)), f32(255))
+            coverage[np.uint64(y - corner[1]), np.uint64(x - corner[0])] = covered
+
+
+@inline
+def _inside_bits(mask: np.ndarray, y: int, x: int) -> int:
+    """A bit for each of 17 pixels from ``x - 1``, set if it is in the mask. Borders replicate."""
+    side = len(mask)
+    y = min(max(y, 0), side - 1)
+    before = int(mask[y, min(max(x - 1, 0), side - 1)] > 0.5)
+    return (lane_bits(load(mask, y * side + x) > 0.5) if x < side else before) << 1 | before
+
+
+@kernel
+def _refine(
+    s: Any, m: Any, view: Any, source: np.ndarray, rgb: np.ndarray, mask: np.ndarray, extent: Any, coverage: np.ndarray
+) -> None:
+    side = len(mask)
+    extent.start, extent.strength, extent.id = s.coverage_start, BY_FORCE, s.id
+    # Cell k - 1 starts at starts[k].
+    starts = np.array([_first_pixel(cell, s.width, side) for cell in range(-1, side + 1)])
+    left, top = starts[m.mask_left], _first_pixel(m.mask_top - 1, s.height, side)
+    width = starts[m.mask_right + 1] - left if m.mask_count else 0
+    height = _first_pixel(m.mask_bottom, s.height, side) - top if m.mask_count else 0
+    extent.left, extent.top = s.left + left, s.top + top
+    extent.right, extent.bottom = extent.left + width, extent.top + height
+    own = coverage[s.coverage_start : s.coverage_start + width * height].reshape(height, width)
+    own[:] = 0
+    for row in range(m.mask_top - 1, m.mask_bottom):
+        rows = _first_pixel(row, s.height, side), _first_pixel(row + 1, s.height, side)
+        for x in range(m.mask_left // LANES * LANES, m.mask_right + 1 if rows[0] < rows[1] else 0, LANES):
+            above, below = _inside_bits(mask, row, x), _inside_bits(mask, row + 1, x)
+            cells = 2**LANES - 1 if x < side else 1
+            inside = above & below & (above & below) >> 1 & cells
+            edge = ((above | below) | (above | below) >> 1) & cells & ~inside
+            while inside:
+                first = lowest_bit(inside)
+                stop = first + lowest_bit(~(inside >> first))
+                inside &= -1 << stop
+                for y in range(rows[0], rows[1]):
+                    line = own[y - top, starts[x + first] - left : starts[x + stop] - left]
+                    for at in range(line.size):
+                        line[at] = 255
+            while edge:
+                cell = x + lowest_bit(edge)
+                edge &= edge - 1
+                if starts[cell] < starts[cell + 1]:
+                    columns = starts[cell], starts[cell + 1]
+                    _fill_cell(view, source, rgb, mask, row, cell - 1, rows, columns, (left, top), own)
 
 
 @kernel
 def refine(
     settings: np.ndarray,
     measures: np.ndarray,
+    views: np.ndarray,
     source: np.ndarray,
     rgb: np.ndarray,
     mask: np.ndarray,
-    pull: float,
-    noise: float,
+    extents: np.ndarray,
     coverage: np.ndarray,
 ) -> None:
-    """Write the window's flat uint8 ``coverage`` within a cell of the mask's bounds, and nowhere else."""
-    s, m, (height, width) = settings.view(SETTINGS)[0], measures.view(MEASURES)[0], mask.shape
-    if not m.mask_count:
-        return
-    out_width, out_height, channels = int(s.window_width), int(s.window_height), int(s.now_channels)
-    step_x, step_y, gain, offset = s.now_step_x, s.now_step_y, s.now_gain, s.now_offset
-    first, last = int(m.mask_left) - 1, int(m.mask_right)
-    starts = np.array([_first_pixel(column, step_x, out_width) for column in range(first, last + 1)])
-    steepness, green, blue = f32(255) * max(f32(0.5) * (step_x + step_y), f32(1)), channels // 2, channels - 1
-    edge_cells = np.empty(width + 1, np.int64)
-    for row in range(int(m.mask_top) - 1, int(m.mask_bottom)):
-        top, bottom = _first_pixel(row, step_y, out_height), _first_pixel(row + 1, step_y, out_height)
-        if top == bottom:
-            continue
-        above, below, line, count = mask[max(row, 0)], mask[min(row + 1, height - 1)], coverage[top * out_width :], 0
-        run, was_inside = starts[0], False
-        for column in range(first, last):
-            left, right = np.uint32(max(column, 0)), np.uint32(min(column + 1, width - 1))
-            a, b, c, d = above[left], above[right], below[left], below[right]
-            is_inside = min(min(a, b), min(c, d)) > f32(0.5)
-            edge_cells[count] = column
-            count += (max(max(a, b), max(c, d)) > f32(0.5)) & (not is_inside)
-            if is_inside != was_inside:
-                line[run : starts[column - first]] = 255 * was_inside
-                run, was_inside = starts[column - first], is_inside
-        line[run : starts[-1]] = 255 * was_inside
-        filled = line[starts[0] : starts[-1]]
-        for y in range(1, bottom - top):
-            copy = line[y * out_width + starts[0] :]
-            for x in range(filled.size):
-                copy[x] = filled[x]
-
-        for column in edge_cells[:count]:
-            start, stop = starts[column - first], starts[column + 1 - first]
-            left, right = np.uint32(max(column, 0)), np.uint32(min(column + 1, width - 1))
-            kr, kg, kb, k0 = _colour_axis(mask, rgb, row, column, noise)
-            kr, kg, kb, k0 = kr * gain, kg * gain, kb * gain, k0 + (kr + kg + kb) * offset
-            for y in range(top, bottom):
-                down = (f32(y) + f32(0.5)) / step_y - f32(row + 0.5)
-                a, b = (
-                    above[left] + down * (below[left] - above[left]),
-                    above[right] + down * (below[right] - above[right]),
-                )
-                pixels = source[((y + int(s.now_top)) * int(s.now_width) + int(s.now_left) + start) * channels :]
-                out = coverage[y * out_width + start :]
-                for i in range(stop - start):
-                    at = np.uint32(i * channels)
-                    side = (
-                        kr * f32(pixels[at])
-                        + kg * f32(pixels[at + np.uint32(green)])
-                        + kb * f32(pixels[at + np.uint32(blue)])
-                        + k0
-                    )
-                    across = (f32(start + i) + f32(0.5)) / step_x - f32(column + 0.5)
-                    value = a + across * (b - a) - f32(0.5) + f32(pull) * min(max(side, f32(-0.5)), f32(0.5))
-                    out[i] = min(max(f32(128) + steepness * value, f32(0)), f32(255))
+    """Write each object's uint8 ``coverage`` within a cell of its mask's bounds, and that extent."""
+    for n in range(len(mask)):
+        _refine(settings[n], measures[n], views[n], source, rgb[n], mask[n], extents[n], coverage)

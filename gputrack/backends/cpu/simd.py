@@ -268,6 +268,35 @@ def any_lane(_: Any, flags: Any) -> Any:
 
 
 @intrinsic
+def lane_bits(_: Any, flags: Any) -> Any:
+    """An integer with a bit for each lane, the first lane's lowest."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(FLAGS), build
+
+
+@intrinsic
+def lowest_bit(_: Any, value: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def changed_bytes(_: Any, array: Any, index: Any) -> Any:
+    """A bit for each of 32 bytes from ``index``, set where the byte differs from the next."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, first = ir.VectorType(ir.IntType(8), 32), _address(context, builder, signature, values)
+        addresses = (builder.bitcast(at, kind.as_pointer()) for at in (first, builder.gep(first, [_INT(1)])))
+        differs = builder.icmp_unsigned("!=", *(builder.load(at, align=1, typ=kind) for at in addresses))
+        return builder.zext(builder.bitcast(differs, _INT), ir.IntType(64))
+
+    return (types.int64(array, index), build) if array.dtype == types.uint8 else None
+
+
+@intrinsic
 def sqrt(_: Any, value: Any) -> Any:
     return FLOATS(FLOATS), lambda _, builder, __, values: _call(builder, "llvm.sqrt.v16f32", values[0].type, *values)
 

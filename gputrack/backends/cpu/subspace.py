@@ -1,6 +1,6 @@
 """The tall products of an incremental SVD.
 
-A small matrix has a leading axis of 1 or 2 parts. With 2 they are a float32 and its remainder, and sums are doubles.
+An object's small matrix has 1 or 2 parts. With 2 they are a float32 and its remainder, and sums are doubles.
 """
 
 import numpy as np
@@ -15,14 +15,15 @@ _GROUP = 6
 """Rows projected together."""
 
 
-def products(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """``out = a @ b.T``. If ``b`` is ``a``, only the lower triangle of the result is right."""
-    sums = np.zeros((len(a) + 2, len(b) + 3), f32 if len(out) == 1 else np.float64)
-    for first in range(0, a.shape[1], 2 * _SPAN):
-        add_products(a, b, first, first + 2 * _SPAN, a is b, sums)
-    out[0] = sums = sums[:-2, :-3]
-    if len(out) == 2:
-        out[1] = sums - out[0]
+def products(rows: np.ndarray, out: np.ndarray) -> None:
+    """``out[n] = rows[n] @ rows[n].T``, of which only the lower triangle is right."""
+    for own_rows, parts in zip(rows, out, strict=True):
+        sums = np.zeros((len(own_rows) + 2, len(own_rows) + 3), f32 if len(parts) == 1 else np.float64)
+        for first in range(0, own_rows.shape[1], 2 * _SPAN):
+            add_products(own_rows, own_rows, first, first + 2 * _SPAN, True, sums)
+        parts[0] = sums = sums[:-2, :-3]
+        if len(parts) == 2:
+            parts[1] = sums - parts[0]
 
 
 @kernel
@@ -55,10 +56,16 @@ def _add_six_rows(
 
 
 def combine(weights: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """``out = weights @ rows``."""
-    padded = np.zeros((len(out) + 1, len(rows) + 5), f32 if len(weights) == 1 else np.float64)
-    weights.sum(0, padded.dtype, padded[:-1, :-5])
-    _combine(padded, rows, len(out), out)
+    """``out[n] = weights[n] @ rows[n]``."""
+    for parts, own_rows, own_out in zip(weights, rows, out, strict=True):
+        padded = np.zeros((len(own_out) + 1, len(own_rows) + 5), f32 if len(parts) == 1 else np.float64)
+        parts.sum(0, padded.dtype, padded[:-1, :-5])
+        _combine(padded, own_rows, len(own_out), own_out)
+
+
+def replace_first(new_rows: np.ndarray, rows: np.ndarray) -> None:
+    """Copy over each object's first rows."""
+    rows[:, : new_rows.shape[1]] = new_rows
 
 
 @kernel

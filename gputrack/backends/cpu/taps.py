@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 
-from gputrack.backends.cpu.simd import FLOATS, LANES, intrinsic
+from gputrack.backends.cpu.jit import loop
+from gputrack.backends.cpu.simd import FLOATS, LANES, intrinsic, load, store, to_floats, to_ints
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FUSE = ("contract",)
@@ -67,3 +69,19 @@ def blend_points(_: Any, image: Any, row: Any, corners: Any, first: Any, across:
         return context.make_tuple(builder, result, samples)
 
     return result(image, types.intp, corners, types.intp, FLOATS, FLOATS, channels), lower
+
+
+@loop
+def locate(affine: tuple, grid: np.ndarray, shape: tuple, corners: np.ndarray, fractions: np.ndarray) -> None:
+    """The top left pixel of each of the grid's points under an affine map, and how far beyond it the point lies."""
+    a, b, c, d, e, f = affine
+    height, width, channels = shape
+    size = corners.size
+    for k in range(0, size, LANES):
+        u, v = load(grid, k), load(grid, size + k)
+        # In this order of arguments, NaN becomes 0.
+        x, y = min(max(a * u + b * v + c, 0), width - 1), min(max(d * u + e * v + f, 0), height - 1)
+        column, row = min(to_ints(x), width - 2), min(to_ints(y), height - 2)
+        store(fractions, k, x - to_floats(column))
+        store(fractions, size + k, y - to_floats(row))
+        store(corners, k, (row * width + column) * channels)

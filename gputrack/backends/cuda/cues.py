@@ -1,11 +1,8 @@
-from typing import Any
-
 from gputrack.backends import layouts
 from gputrack.backends.cuda.device import DeviceArray
-from gputrack.backends.cuda.module import Module
+from gputrack.backends.cuda.module import Module, constants_of
 
-_CONSTANTS: dict[str, Any] = {name: value for name, value in vars(layouts).items() if isinstance(value, int | float)}
-KERNELS = Module("cues", RED=layouts.LUMA[0], GREEN=layouts.LUMA[1], BLUE=layouts.LUMA[2], **_CONSTANTS)
+KERNELS = Module("cues", **constants_of(layouts))
 
 
 def plain_cues(planes: DeviceArray, kinds: DeviceArray, maps: DeviceArray) -> None:
@@ -13,13 +10,21 @@ def plain_cues(planes: DeviceArray, kinds: DeviceArray, maps: DeviceArray) -> No
 
 
 def oriented_cues(
-    planes: DeviceArray, axes: DeviceArray, odds: DeviceArray, cells: DeviceArray, maps: DeviceArray
+    searches: DeviceArray, planes: DeviceArray, colours: DeviceArray, cells: DeviceArray, maps: DeviceArray
 ) -> None:
-    KERNELS.each("pool_cells", cells.shape[:0:-1], planes, axes, cells, *cells.shape[1:])
-    KERNELS.each("finish_cells", maps.shape[1::-1], cells, odds, maps, *maps.shape[:2])
+    objects, cell_count, _ = maps.shape
+    cell_room, room = cells[0].size, maps[0].size
+    KERNELS.each_of("pool_cells", objects, cells.shape[1], searches, planes, planes.shape[2], cells, cell_room)
+    KERNELS.each_of("finish_cells", objects, cell_count, searches, cells, cell_room, colours, maps, room)
 
 
 def learn_colours(
-    maps: DeviceArray, stance: DeviceArray, pose: DeviceArray, context: float, rate: float, colours: DeviceArray
+    searches: DeviceArray,
+    maps: DeviceArray,
+    poses: DeviceArray,
+    context: float,
+    rates: DeviceArray,
+    colours: DeviceArray,
 ) -> None:
-    KERNELS.launch("learn_colours", 1, 512, maps, stance, pose, colours, *maps.shape[:2], context, rate)
+    inputs = (searches, maps, maps[0].size, poses, poses.shape[1], context, rates)
+    KERNELS.launch("learn_colours", (1, 1, len(maps)), 512, *inputs, colours)

@@ -2,18 +2,19 @@
 
 import weakref
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from gputrack.arrays import Array
-from gputrack.backends.cuda.device import CudaBackend, DeviceArray, Launch
+from gputrack.backends.cuda.device import CudaBackend, DeviceArray, Launch, Transfer, Work
 from gputrack.backends.cuda.module import NVRTC_OPTIONS
 
 _INSTALL = 'install the "cuda12" or "cuda13" extra, whichever matches the CUDA version that nvidia-smi shows'
-_MAX_STAGED = 16
+_MAX_IN_USE = 16
 
 # CuPy pools memory by stream, so a new stream for every track would strand the last one's memory.
 _idle_streams: defaultdict[int, list[Any]] = defaultdict(list)
@@ -73,12 +74,19 @@ def _kernel(device_index: int, source: str, name: str) -> Any:
     return cupy.RawModule(code=source, options=NVRTC_OPTIONS).get_function(name)
 
 
-def _retire(device: Any, stream: Any, staged: list[np.ndarray], own_stream: bool) -> None:
-    if staged:
+def _retire(device: Any, stream: Any, in_use: list[Any], own_stream: bool) -> None:
+    if in_use:
         with device:
             stream.synchronize()
     if own_stream:
         _idle_streams[device.id].append(stream)
+
+
+def _reopen(index: int, own_stream: bool) -> "CupyRuntime":
+    count, why_none = find_gpus()
+    if index >= count:
+        raise OSError(f"this was saved on cuda:{index} and needs that GPU, but {why_none or 'it is not there'}")
+    return CupyRuntime(index, own_stream)
 
 
 class CupyRuntime:
@@ -87,99 +95,144 @@ class CupyRuntime:
     def __init__(self, index: int, own_stream: bool) -> None:
         import cupy
 
-        self.name = f"cuda:{index}"
+        self.name, self._own_stream = f"cuda:{index}", own_stream
         self._cupy, self._api, self._device = cupy, cupy.cuda.runtime, cupy.cuda.Device(index)
         with self._device:
             try:
                 self._stream = _idle_streams[index].pop() if own_stream else cupy.cuda.get_current_stream()
             except IndexError:
                 self._stream = cupy.cuda.Stream(non_blocking=True)
-        # Pinned memory returns to CuPy's pool when dropped, so hold it while a queued copy may still read it.
-        self._staged: list[np.ndarray] = []
-        weakref.finalize(self, _retire, self._device, self._stream, self._staged, own_stream).atexit = False
+        # Memory returns to its pool when dropped, so hold what queued work may still read until the next wait.
+        self._in_use: list[Any] = []
+        self._reads_input = False
+        weakref.finalize(self, _retire, self._device, self._stream, self._in_use, own_stream).atexit = False
+
+    def __reduce__(self) -> tuple[Callable[..., "CupyRuntime"], tuple]:
+        return _reopen, (self._device.id, self._own_stream)
 
     def allocate(self, nbytes: int) -> tuple[Any, int]:
-        with self._device, self._stream:
+        with self._on_stream():
             memory = self._cupy.cuda.alloc(nbytes)
         return memory, memory.ptr
 
-    def adopt(self, array: Array, dtype: np.dtype) -> tuple[Any, int]:
+    def adopt(self, array: Array, dtype: np.dtype) -> tuple[Any, int] | None:
         with self._device:
-            if array.device == self._device and self._cupy.cuda.get_current_stream() == self._stream:
-                memory = self._cupy.ascontiguousarray(array, dtype).data
-                return memory, memory.ptr
-        memory, address = self.allocate(array.size * dtype.itemsize)
-        self._copy_from_gpu(address, array, dtype)
-        return memory, address
+            if array.device != self._device or self._cupy.cuda.get_current_stream() != self._stream:
+                return None
+            memory = self._cupy.ascontiguousarray(array, dtype).data
+        self._reads_input = True
+        return memory, memory.ptr
 
     def upload(self, target: DeviceArray, array: Array) -> None:
         if isinstance(array, self._cupy.ndarray):
-            self._copy_from_gpu(target.address, array, target.dtype)
+            self._copy_from_gpu(target, array)
             return
-        with self._device:
-            if len(self._staged) == _MAX_STAGED:
-                self._finish()
-            staged, address = self._stage(target)
-            staged[...] = array
-            self._api.memcpyAsync(target.address, address, staged.nbytes, self._api.memcpyDefault, self._stream.ptr)
+        staged = self.pin(target)
+        staged[...] = array
+        self.queue(Transfer(staged, target, staged.nbytes, is_upload=True))
 
     def download(self, source: DeviceArray) -> np.ndarray:
-        with self._device:
-            staged, address = self._stage(source)
-            self._api.memcpyAsync(address, source.address, staged.nbytes, self._api.memcpyDefault, self._stream.ptr)
-            self._finish()
+        staged = self.pin(source)
+        self.queue(Transfer(staged, source, staged.nbytes, is_upload=False))
+        self.wait()
         return staged.copy()
 
     def export(self, source: DeviceArray) -> Array:
         with self._device:
             if (theirs := self._cupy.cuda.get_current_stream()) != self._stream:
                 theirs.wait_event(self._stream.record())
-        return self._cupy.ndarray(source.shape, source.dtype, source.memory + (source.address - source.memory.ptr))
+            return self._as_cupy(source)
 
-    def launch(self, launch: Launch) -> None:
+    def pin(self, like: DeviceArray) -> np.ndarray:
         with self._device:
-            kernel = _kernel(self._device.id, launch.source, launch.kernel)
-            kernel(launch.grid, launch.block, launch.arguments, stream=self._stream)
+            return np.ndarray(like.shape, like.dtype, self._cupy.cuda.alloc_pinned_memory(like.nbytes))
 
-    def capture(self, launches: list[Launch]) -> Callable[[], None]:
+    def queue(self, work: Work) -> None:
+        if isinstance(work, Transfer):
+            self._hold(work.pinned)
         with self._device:
-            kernels = [_kernel(self._device.id, launch.source, launch.kernel) for launch in launches]
+            self._queue_on(self._stream, work)
+
+    def capture(self, works: list[Work]) -> Callable[[], None]:
+        with self._device:
+            for launch in (work for work in works if isinstance(work, Launch)):
+                _kernel(self._device.id, launch.source, launch.kernel)  # capture forbids compiling
             stream = self._cupy.cuda.Stream(non_blocking=True)  # the default stream cannot capture
             stream.begin_capture()
             try:
-                for kernel, launch in zip(kernels, launches, strict=True):
-                    kernel(launch.grid, launch.block, launch.arguments, stream=stream)
+                for work in works:
+                    self._queue_on(stream, work)
             finally:
                 graph = stream.end_capture()
+        pinned = [work.pinned for work in works if isinstance(work, Transfer)]
 
-        def replay(_keep_alive: list[Launch] = launches) -> None:
+        def replay(_keep_alive: list[Work] = works) -> None:
+            if pinned:
+                self._hold(pinned)
             with self._device:
                 graph.launch(self._stream)
 
         return replay
 
+    def wait(self) -> None:
+        with self._device:
+            self._stream.synchronize()
+        self._in_use.clear()
+        self._reads_input = False
+
+    def current(self) -> AbstractContextManager:
+        return self._device
+
+    def release_inputs(self) -> None:
+        if self._reads_input:
+            self.wait()
+
     def sibling(self) -> "CupyRuntime":
         return CupyRuntime(self._device.id, own_stream=True)
 
-    def _stage(self, like: DeviceArray) -> tuple[np.ndarray, int]:
-        """A pinned host array and its address. Copies to and from pinned memory do not block the host."""
-        pinned = self._cupy.cuda.alloc_pinned_memory(like.nbytes)
-        self._staged.append(staged := np.ndarray(like.shape, like.dtype, pinned))
-        return staged, pinned.ptr
+    @contextmanager
+    def _on_stream(self) -> Iterator[None]:
+        """Make this device and stream current. Leaving ``with stream:`` would cancel a caller's ``stream.use()``."""
+        with self._device:
+            theirs = self._cupy.cuda.get_current_stream()
+            self._stream.use()
+            try:
+                yield
+            finally:
+                theirs.use()
 
-    def _finish(self) -> None:
-        self._stream.synchronize()
-        self._staged.clear()
+    def _as_cupy(self, buffer: DeviceArray) -> Array:
+        return self._cupy.ndarray(buffer.shape, buffer.dtype, buffer.memory + (buffer.address - buffer.memory.ptr))
 
-    def _copy_from_gpu(self, address: int, array: Array, dtype: np.dtype) -> None:
+    def _hold(self, memory: Any) -> None:
+        if len(self._in_use) == _MAX_IN_USE:
+            self.wait()
+        self._in_use.append(memory)
+
+    def _queue_on(self, stream: Any, work: Work) -> None:
+        if isinstance(work, Launch):
+            _kernel(self._device.id, work.source, work.kernel)(work.grid, work.block, work.arguments, stream=stream)
+            return
+        host, device = work.pinned.ctypes.data, work.buffer.address
+        target, source = (device, host) if work.is_upload else (host, device)
+        self._api.memcpyAsync(target, source, work.nbytes, self._api.memcpyDefault, stream.ptr)
+
+    def _copy_from_gpu(self, target: DeviceArray, array: Array) -> None:
         """Copy after whatever fills the array on its current stream, and before that stream can reuse its memory."""
+        is_here = array.device == self._device
         with array.device:
             theirs = self._cupy.cuda.get_current_stream()
-            source = self._cupy.ascontiguousarray(array, dtype)
+            source = array if is_here else self._cupy.ascontiguousarray(array, target.dtype)
             filled = theirs.record()
-        with self._device:
+        self._hold(source)  # another library's pool knows nothing of these streams
+        with self._on_stream():
             self._stream.wait_event(filled)
-            self._api.memcpyAsync(address, source.data.ptr, source.nbytes, self._api.memcpyDefault, self._stream.ptr)
+            if is_here:
+                self._as_cupy(target)[...] = source
+            else:
+                kind, stream = self._api.memcpyDefault, self._stream.ptr
+                self._api.memcpyAsync(target.address, source.data.ptr, source.nbytes, kind, stream)
             copied = self._stream.record()
         with array.device:
             theirs.wait_event(copied)
+        self._reads_input = True

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -58,6 +59,9 @@ class DeviceArray:
         first, shape = (rows.start, (len(rows), *shape)) if isinstance(rows, range) else (rows, shape)
         return DeviceArray(self.gpu, self.memory, self.address + first * row_bytes, shape, self.dtype)
 
+    def __reduce__(self) -> tuple[Callable[..., "DeviceArray"], tuple]:
+        return self.gpu.upload, (self.gpu.download(self), self.dtype)
+
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
         raise TypeError("a device buffer is not readable on the host; download it")
 
@@ -73,6 +77,18 @@ class Launch(NamedTuple):
     """Held so that a graph's memory outlives it."""
 
 
+class Transfer(NamedTuple):
+    """A copy between pinned host memory and a buffer."""
+
+    pinned: np.ndarray
+    buffer: DeviceArray
+    nbytes: int
+    is_upload: bool
+
+
+Work: TypeAlias = Launch | Transfer
+
+
 class Runtime(Protocol):
     """All that touches a GPU. Calls are ordered on one stream."""
 
@@ -81,14 +97,18 @@ class Runtime(Protocol):
     def allocate(self, nbytes: int) -> tuple[Any, int]:
         """New memory and its address."""
 
-    def adopt(self, array: Array, dtype: np.dtype) -> tuple[Any, int]:
-        """Contiguous memory with the values of an array that is on a GPU, and its address."""
+    def adopt(self, array: Array, dtype: np.dtype) -> tuple[Any, int] | None:
+        """A GPU array's memory, made contiguous, and its address; None if it belongs to another GPU or stream."""
 
     def upload(self, target: DeviceArray, array: Array) -> None: ...
     def download(self, source: DeviceArray) -> np.ndarray: ...
     def export(self, source: DeviceArray) -> Array: ...
-    def launch(self, launch: Launch) -> None: ...
-    def capture(self, launches: list[Launch]) -> Callable[[], None]: ...
+    def pin(self, like: DeviceArray) -> np.ndarray: ...
+    def queue(self, work: Work) -> None: ...
+    def capture(self, works: list[Work]) -> Callable[[], None]: ...
+    def wait(self) -> None: ...
+    def current(self) -> AbstractContextManager: ...
+    def release_inputs(self) -> None: ...
     def sibling(self) -> "Runtime": ...
 
 
@@ -96,20 +116,33 @@ class CudaBackend(Backend):
     on_gpu = True
     _package = "gputrack.backends.cuda"
 
+    if TYPE_CHECKING:
+        from gputrack.backends.cuda import memory
+
     def __init__(self, runtime: Runtime) -> None:
         self.name = runtime.name
         self.runtime = runtime
-        self._recording: list[Launch] | None = None
+        self.chosen: DeviceArray | None = None
+        """Within ``each_object``, the objects that kernels work on."""
+        self._recording: list[Work] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return CudaBackend, (self.runtime,)  # without the families that it has imported
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> DeviceArray:
         shape, dtype = _as_shape(shape), np.dtype(dtype)
         return DeviceArray(self, *self.runtime.allocate(math.prod(shape) * dtype.itemsize), shape, dtype)
 
+    def clear(self, buffer: DeviceArray) -> None:
+        self.memory.clear(buffer)
+
     def upload(self, array: Array, dtype: DTypeLike = np.float32) -> DeviceArray:
-        if gpu_index(array) is not None:
-            return DeviceArray(self, *self.runtime.adopt(array, np.dtype(dtype)), array.shape, np.dtype(dtype))
-        buffer = self.empty(np.shape(array), dtype)
-        self.write(buffer, np.asarray(array))
+        if gpu_index(array) is None:
+            array = np.asarray(array)
+        elif adopted := self.runtime.adopt(array, np.dtype(dtype)):
+            return DeviceArray(self, *adopted, array.shape, np.dtype(dtype))
+        buffer = self.empty(array.shape, dtype)
+        self.write(buffer, array)
         return buffer
 
     def write(self, buffer: DeviceArray, array: Array) -> None:
@@ -120,9 +153,7 @@ class CudaBackend(Backend):
             self.runtime.upload(buffer, array)
 
     def copy(self, source: DeviceArray, target: DeviceArray) -> None:
-        from gputrack.backends.cuda import memory  # it imports this module
-
-        memory.copy(source, target)
+        self.memory.copy(source, target)
 
     def download(self, buffer: DeviceArray) -> np.ndarray:
         self._refuse_while_recording("a download")
@@ -131,21 +162,47 @@ class CudaBackend(Backend):
     def export(self, buffer: DeviceArray) -> Array:
         return self.runtime.export(buffer)
 
-    def submit(self, launch: Launch) -> None:
+    def pinned(self, buffer: DeviceArray) -> np.ndarray:
+        return self.runtime.pin(buffer)
+
+    def send(self, pinned: np.ndarray, buffer: DeviceArray, count: int | None = None) -> None:
+        self.submit(Transfer(pinned, buffer, pinned[:count].nbytes, is_upload=True))
+
+    def fetch(self, buffer: DeviceArray, pinned: np.ndarray, count: int | None = None) -> None:
+        self.submit(Transfer(pinned, buffer, pinned[:count].nbytes, is_upload=False))
+
+    def wait(self) -> None:
+        self._refuse_while_recording("a wait")
+        self.runtime.wait()
+
+    def current(self) -> AbstractContextManager:
+        return self.runtime.current()
+
+    def release_inputs(self) -> None:
+        self.runtime.release_inputs()
+
+    def each_object(self, chosen: DeviceArray, kernels: Callable[[slice, int], None], group: int | None = None) -> None:
+        self.chosen = chosen
+        try:
+            kernels(slice(0, len(chosen)), 0)
+        finally:
+            self.chosen = None
+
+    def submit(self, work: Work) -> None:
         if self._recording is None:
-            self.runtime.launch(launch)
+            self.runtime.queue(work)
         else:
-            self._recording.append(launch)
+            self._recording.append(work)
 
     def record(self, kernels: Callable[[], None]) -> Callable[[], None]:
         # Listing the launches first keeps allocation and compilation, which capture forbids, out of it.
         self._refuse_while_recording("another recording")
-        launches = self._recording = []
+        works = self._recording = []
         try:
             kernels()
         finally:
             self._recording = None
-        return self.runtime.capture(launches)
+        return self.runtime.capture(works)
 
     def sibling(self) -> Backend:
         return CudaBackend(self.runtime.sibling())

@@ -7,6 +7,7 @@ KERNELS = Module("distance")
 
 
 def to_positive(field: DeviceArray, limit: int, distance: DeviceArray) -> None:
-    gaps = field.gpu.empty(field.shape, np.int32)
-    KERNELS.each("column_gaps", field.shape[::-1], field, *field.shape, limit, gaps)
-    KERNELS.each("best_column", field.shape[::-1], gaps, *field.shape, distance)
+    height, width = field.shape[-2:]
+    gaps, extent = field.gpu.empty(field.shape, np.int32), (width, height, field.size // (height * width))
+    KERNELS.each("column_gaps", extent, field, height, width, limit, gaps)
+    KERNELS.each("best_column", extent, gaps, height, width, distance)

@@ -1,17 +1,16 @@
+from gputrack.backends import planes
 from gputrack.backends.cuda.device import DeviceArray
-from gputrack.backends.cuda.module import Module
-from gputrack.backends.records import C_FIELDS
+from gputrack.backends.cuda.module import Module, constants_of
 
-KERNELS = Module("features", **C_FIELDS)
-
-
-def luma_chroma(rgb: DeviceArray, result: DeviceArray) -> None:
-    KERNELS.each("luma_chroma", rgb.size // 3, rgb, rgb.size // 3, result, len(result))
+KERNELS = Module("features", **constants_of(planes))
 
 
-def differentiate(colour: DeviceArray, strength: DeviceArray, tensor: DeviceArray, contrast: DeviceArray) -> None:
-    KERNELS.each("differentiate", strength.shape[::-1], colour, *strength.shape, strength, tensor, contrast)
+def differentiate(
+    rgb: DeviceArray, luma: DeviceArray, features: DeviceArray, tensor: DeviceArray, contrast: DeviceArray
+) -> None:
+    KERNELS.each("differentiate", luma.shape[::-1], rgb, luma.shape[-1], luma, features, tensor, contrast)
 
 
-def finish(settings: DeviceArray, measures: DeviceArray, features: DeviceArray) -> None:
-    KERNELS.each("finish", features.shape[:0:-1], settings, measures, features, *features.shape[1:])
+def describe(settings: DeviceArray, measures: DeviceArray, tensor: DeviceArray, features: DeviceArray) -> None:
+    side = features.shape[-1]
+    KERNELS.each("describe", (side, side, len(features)), settings, measures, tensor, side, features)

@@ -4,31 +4,20 @@ import operator
 import re
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputrack.backends.cuda.device import DeviceArray, Launch
+from gputrack.backends.records import C_TYPES, c_structs
 
 _PACKAGE = Path(__file__).parents[2]
 KERNEL_FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 NVRTC_OPTIONS = ("--std=c++17",)
 PIXEL_TYPES = ("unsigned char", "unsigned short", "float")
 
-_DTYPES: dict[str, np.dtype] = {
-    "float": np.dtype(np.float32),
-    "double": np.dtype(np.float64),
-    "int": np.dtype(np.int32),
-    "unsigned": np.dtype(np.uint32),
-    "long long": np.dtype(np.int64),
-    "unsigned long long": np.dtype(np.uint64),
-    "short": np.dtype(np.int16),
-    "unsigned short": np.dtype(np.uint16),
-    "signed char": np.dtype(np.int8),
-    "unsigned char": np.dtype(np.uint8),
-    "bool": np.dtype(bool),
-}
-_C_TYPES = {dtype: name for name, dtype in _DTYPES.items()}
+_DTYPES = {name: dtype for dtype, name in C_TYPES.items()}
 _KERNEL = re.compile(r'extern "C" __global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(([^)]*)\)')
 _PARAMETER = re.compile(r"\s*(?:const )?([\w ]+?)\s*(\*?)\s*(?:__restrict__ )?\b(\w+)\s*")
 _MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -56,16 +45,23 @@ def blocks(count: int, per_block: int) -> int:
     return -(-count // per_block)
 
 
+def constants_of(module: ModuleType) -> dict[str, Any]:
+    """A module's numbers, to pass to ``Module``."""
+    return {name: value for name, value in vars(module).items() if isinstance(value, int | float)}
+
+
 @cache
 def _read(path: Path) -> str:
+    text = path.read_text(encoding="utf-8").replace("RECORD_STRUCTS", c_structs())
     # Headers are pasted in, so that CuPy's disk cache, which is keyed on the text, sees their edits.
-    return re.sub(r'#include "(.+)"', lambda match: _read(KERNEL_FOLDER / match[1]), path.read_text(encoding="utf-8"))
+    return re.sub(r'#include "(.+)"', lambda match: _read(KERNEL_FOLDER / match[1]), text)
 
 
 class Module:
     """``kernels/<stem>.cu``, with ``constants`` as ``#define``s so that Python states each of them once.
 
-    A kernel with a ``Pixel*`` parameter is compiled for the type of the buffer that it is given.
+    A kernel with a ``Pixel*`` parameter is compiled for the type of the buffer that it is given. One whose first
+    parameter is ``chosen`` has an object for each ``blockIdx.z``, and is given that parameter by the back end.
     """
 
     def __init__(self, stem: str, folder: Path = KERNEL_FOLDER, **constants: float | str) -> None:
@@ -87,15 +83,23 @@ class Module:
 
     def launch(self, kernel: str, grid: int | tuple[int, ...], block: int | tuple[int, ...], *arguments: Any) -> None:
         """Queue ``kernel`` on the device of its buffers. An empty grid does nothing."""
-        pixel, values, buffers = PIXEL_TYPES[0], [], []
-        for (c_type, is_pointer, name), argument in zip(self._signatures[kernel], arguments, strict=True):
+        gpu = next(argument.gpu for argument in arguments if isinstance(argument, DeviceArray))
+        parameters, pixel = self._signatures[kernel], PIXEL_TYPES[0]
+        values: list[np.generic] = []
+        buffers: list[DeviceArray] = []
+        if parameters[0].name == "chosen":
+            if gpu.chosen is None:
+                parameters, values = parameters[1:], [np.uint64(0)]
+            else:
+                arguments = (gpu.chosen, *arguments)
+        for (c_type, is_pointer, name), argument in zip(parameters, arguments, strict=True):
             if is_pointer != isinstance(argument, DeviceArray):
                 raise TypeError(f"{kernel}: {name} must be a {'device buffer' if is_pointer else 'scalar'}")
             if not is_pointer:
                 dtype = _DTYPES[c_type]
                 values.append(dtype.type(operator.index(argument) if dtype.kind in "iu" else argument))
                 continue
-            given = _C_TYPES[argument.dtype]
+            given = C_TYPES[argument.dtype]
             if c_type == "Pixel" and given in PIXEL_TYPES:
                 pixel = given
             elif c_type not in (given, "void"):
@@ -106,12 +110,16 @@ class Module:
         if any(size > limit for size, limit in zip(grid, _MAX_GRID, strict=True)):
             raise ValueError(f"the input is too large: {kernel} needs a grid of {grid}, and CUDA allows {_MAX_GRID}")
         if 0 not in grid:
-            buffers[0].gpu.submit(Launch(self.source(pixel), kernel, grid, block, tuple(values), tuple(buffers)))
+            gpu.submit(Launch(self.source(pixel), kernel, grid, block, tuple(values), tuple(buffers)))
 
     def each(self, kernel: str, extent: int | tuple[int, ...], *arguments: Any) -> None:
         """Launch a thread for each of ``extent`` items, or of ``(width, height[, depth])``, and some beyond."""
         block = (32, 8, 1) if isinstance(extent, tuple) else (256, 1, 1)
         self.launch(kernel, tuple(map(blocks, _three(extent), block)), block, *arguments)
+
+    def each_of(self, kernel: str, objects: int, items: int, *arguments: Any) -> None:
+        """Launch a thread for each of ``items`` of each of ``objects``, and some beyond."""
+        self.launch(kernel, (blocks(items, 256), 1, objects), 256, *arguments)
 
 
 def _three(sizes: int | tuple[int, ...]) -> tuple[int, int, int]:

@@ -1,19 +1,20 @@
+from gputrack.backends import planes
 from gputrack.backends.cuda.device import DeviceArray
-from gputrack.backends.cuda.module import Module, blocks
-from gputrack.backends.records import C_FIELDS
+from gputrack.backends.cuda.module import Module, constants_of
 
-KERNELS = Module("refine", **C_FIELDS)
+KERNELS = Module("refine", **constants_of(planes))
 
 
 def refine(
     settings: DeviceArray,
     measures: DeviceArray,
+    views: DeviceArray,
     source: DeviceArray,
     rgb: DeviceArray,
     mask: DeviceArray,
-    pull: float,
-    noise: float,
+    extents: DeviceArray,
     coverage: DeviceArray,
 ) -> None:
-    arguments = (settings, measures, source, rgb, mask, *mask.shape, pull, noise, coverage)
-    KERNELS.launch("refine", min(blocks(coverage.size, 256), 1024), 256, *arguments)
+    objects, side, _ = mask.shape
+    inputs = (settings, measures, views, source, rgb, mask)
+    KERNELS.each_of("refine", objects, side * side, *inputs, side, extents, coverage)

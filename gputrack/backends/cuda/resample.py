@@ -4,6 +4,7 @@ from gputrack.backends.cuda.module import Module
 KERNELS = Module("resample")
 
 
-def resample(source: DeviceArray, view: DeviceArray, planes: DeviceArray) -> None:
-    count, height, width = planes.shape
-    KERNELS.each("resample", (width, height), source, view, planes, count, height, width)
+def resample(source: DeviceArray, views: DeviceArray, planes: DeviceArray) -> None:
+    objects, plane_count = planes.shape[:2]
+    plane_size = planes.size // (objects * plane_count)
+    KERNELS.each_of("resample", objects, plane_size, source, views, planes, plane_count, plane_size)

@@ -9,12 +9,17 @@ def _threads(columns: int) -> int:
     return 32 * min(blocks(columns, 1024), 16)
 
 
-def products(a: DeviceArray, b: DeviceArray, out: DeviceArray) -> None:
-    KERNELS.launch("products", (len(b), len(a)), _threads(a.shape[1]), a, b, out, len(out), a.shape[1], a is b)
+def products(rows: DeviceArray, out: DeviceArray) -> None:
+    objects, count, columns = rows.shape
+    KERNELS.launch("products", (count, count, objects), _threads(columns), rows, out, out.shape[1], columns)
 
 
 def combine(weights: DeviceArray, rows: DeviceArray, out: DeviceArray) -> None:
-    KERNELS.each("combine", out.size, weights, rows, out, *weights.shape, rows.shape[1])
+    KERNELS.each_of("combine", len(out), out[0].size, weights, rows, out, *weights.shape[1:], rows.shape[2])
+
+
+def replace_first(new_rows: DeviceArray, rows: DeviceArray) -> None:
+    KERNELS.each_of("replace_first", len(rows), new_rows[0].size, new_rows, new_rows[0].size, rows, rows[0].size)
 
 
 def residuals(rows: DeviceArray, model: DeviceArray, coefficients: DeviceArray, errors: DeviceArray) -> None:

@@ -1,19 +1,26 @@
+from gputrack.backends import planes
 from gputrack.backends.cuda.device import DeviceArray
-from gputrack.backends.cuda.module import Module
+from gputrack.backends.cuda.module import Module, constants_of
 
-_THREADS, _FIT_THREADS = 1024, 128
-KERNELS = Module("summary", THREADS=_THREADS, FIT_THREADS=_FIT_THREADS)
-
-
-def summarise(selector: DeviceArray, low: float, high: float, planes: DeviceArray, result: DeviceArray) -> None:
-    KERNELS.launch("summarise", 1 + len(planes), _THREADS, selector, *selector.shape, low, high, planes, result)
+_THREADS = 512
+KERNELS = Module("summary", THREADS=_THREADS, **constants_of(planes))
 
 
-def median(selector: DeviceArray, low: float, high: float, plane: DeviceArray, result: DeviceArray) -> None:
-    KERNELS.launch("median", 1, _THREADS, selector, *selector.shape, low, high, plane, result)
-
-
-def fit_affine(
-    selector: DeviceArray, low: float, flow: DeviceArray, stride: int, rounds: int, result: DeviceArray
+def measure_motion(
+    luma: DeviceArray,
+    before: DeviceArray,
+    flow: DeviceArray,
+    distance: DeviceArray,
+    error: DeviceArray,
+    contrast: DeviceArray,
+    measures: DeviceArray,
 ) -> None:
-    KERNELS.launch("fit_affine", 1, _FIT_THREADS, selector, *selector.shape, low, flow, stride, rounds, result)
+    inputs = (luma, before, flow, distance, error, contrast)
+    KERNELS.launch("measure_motion", (1, 1, len(luma)), _THREADS, *inputs, luma.shape[-1], measures)
+
+
+def measure_mask(
+    mask: DeviceArray, carried: DeviceArray, scores: DeviceArray, features: DeviceArray, measures: DeviceArray
+) -> None:
+    inputs = (mask, carried, scores, features)
+    KERNELS.launch("measure_mask", (1, 1, len(mask)), _THREADS, *inputs, mask.shape[-1], measures)

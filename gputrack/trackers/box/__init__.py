@@ -1,1 +1,1 @@
-"""The algorithm of BoxTracker."""
+"""The algorithm of BoxTracker. ``engine.py`` lists what happens in a frame."""

@@ -14,7 +14,8 @@ from gputrack.trackers.mivt import affine_state
 from gputrack.trackers.mivt.affine_state import ASPECT, ROTATION, SCALE, X, Y
 from gputrack.trackers.mivt.appearance import Appearance, Cue
 from gputrack.trackers.parts.follower import Follower
-from gputrack.trackers.parts.presence import Presence, Thresholds
+from gputrack.trackers.parts.presence import Presence, Thresholds, accepts, end_frame
+from gputrack.trackers.parts.sweep import Sweep
 
 THRESHOLDS = Thresholds(keep=0.6, regain=0.78, floor=0.1, floor_elsewhere=0.6)
 PITCH, NEAR_REACH, FAR_REACH, SEARCH_TURN = 1.5, 0.6, 0.9, 0.2
@@ -58,6 +59,7 @@ class MivtFollower(Follower):
     """Algorithm 1 of Wang et al. The particles are the columns of a ``(6, N)`` array."""
 
     fills_box = True
+    _sweep: Sweep | None
 
     def __init__(self, backend: Backend, rng: np.random.Generator, options: Options) -> None:
         super().__init__(backend, rng)
@@ -73,7 +75,7 @@ class MivtFollower(Follower):
         self._model.see(frame)
         self._state = state = affine_state.from_box(mark.box)
         self._particles = state[:, None].repeat(self._options.particles, 1)
-        self._presence = Presence(THRESHOLDS)
+        self._presence, self._sweep = Presence(), None
         # The patch keeps a pixel's size or its first, and stays within twice the frame.
         self._least = np.array([[min(state[SCALE], 1 / PATCH_SIDE)], [state[ASPECT] / 4]])
         widest = 2 * max(frame.shape) / max(state[ASPECT], 1)
@@ -85,7 +87,7 @@ class MivtFollower(Follower):
 
     def propose(self, frame: Frame) -> Estimate:
         self._model.see(frame)
-        particles, elsewhere = self._search(frame) if self._presence.lost else (self._particles, False)
+        particles, elsewhere = self._search(frame) if self._presence.is_lost else (self._particles, False)
         matrices = affine_state.matrices(particles := self._propagate(particles))
         errors = self._model.errors(frame, matrices)
         costs = self._cue_weights @ errors
@@ -94,14 +96,15 @@ class MivtFollower(Follower):
         self._proposal = particles, errors, costs, best, patch
         score = self._score(patch)
         inside = -1 <= particles[X, best] <= frame.shape[1] and -1 <= particles[Y, best] <= frame.shape[0]
-        if inside and self._presence.accepts(score, elsewhere=elsewhere):
+        if inside and accepts(self._presence, THRESHOLDS, score, elsewhere):
             return self._estimate(frame, particles[:, best].copy(), matrices[:, :, best], score)
         return AffineEstimate(frame.shape, None, np.full(4, np.nan), score * inside, cue_weights=self._cue_weights)
 
     def learn(self, frame: Frame, estimate: Estimate) -> None:
-        self._presence.record(estimate.score if estimate.found else None)
+        end_frame(self._presence, estimate.found, estimate.score)
         if not estimate.found:
             return
+        self._sweep = None
         particles, errors, costs, best, patch = self._proposal
         self._state, self._particles = particles[:, best], self._resample(particles, costs)
         self._particles[:, 0] = self._state
@@ -127,9 +130,9 @@ class MivtFollower(Follower):
         """Particles on the best match around the last state or, if that is better, the next place of a sweep."""
         x, y, scale, _, aspect, _ = self._state.tolist()
         size = max(PATCH_SIDE * scale * math.sqrt(aspect), 8)
-        (place,) = self._presence.places(x, y, PITCH * size, frame.shape, 1)
+        self._sweep = self._sweep or Sweep(x, y, PITCH * size, frame.shape)
         near_score, near = self._best_around(frame, (x, y), NEAR_REACH * size)
-        far_score, far = self._best_around(frame, place, FAR_REACH * size)
+        far_score, far = self._best_around(frame, self._sweep.next_place(), FAR_REACH * size)
         return (far if far_score > near_score else near).repeat(self._options.particles, 1), far_score > near_score
 
     def _best_around(self, frame: Frame, place: tuple[float, float], reach: float) -> tuple[float, np.ndarray]:

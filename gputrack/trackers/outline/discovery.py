@@ -32,11 +32,11 @@ def find_moving_object(backend: Backend, frames: Sequence[Frame]) -> Mark:
 
     Flow blurs an outline more the farther the object goes, so this takes the nearest frame that shows clear motion.
     """
-    (height, width), exposure = frames[0].shape, Exposure(frames[0])
+    (height, width), exposure = frames[0].shape, Exposure(backend, frames[0])
     zoom = min(_MOST_ZOOM, math.sqrt(_WORKING_PIXELS / (height * width)))
 
     def picture(index: int) -> np.ndarray:
-        frame = exposure.levelled(frames[index])
+        frame = exposure.level(frames[index])
         return host_planes(backend, frame, frame.region, (math.ceil(height * zoom), math.ceil(width * zoom)))
 
     first, *later = map(picture, (0, *sorted({min(gap, len(frames) - 1) for gap in _GAPS})))

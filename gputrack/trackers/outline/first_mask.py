@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gputrack.backends import Backend
+from gputrack.backends.planes import FEATURES, MATCH, SPEED
 from gputrack.ops.contour import STEP_SIZES
 from gputrack.ops.hashing import make_grids
-from gputrack.trackers.outline.pixel_classifier import colour_cells, position_cells
-from gputrack.trackers.outline.stage import Stage
+from gputrack.trackers.outline.classifier import colour_cells, position_cells
+from gputrack.trackers.outline.step import Step
 
 _ROUNDS, _CONTOUR_STEPS, _LENGTH_COST = 6, 40, 0.91  # the cost is a share of the tracker's own
 _CENTRE_RADIUS = 0.75  # of the box's half sides: pixels within it start as likelier target than not
@@ -23,18 +23,19 @@ def _log_odds(share: np.ndarray) -> np.ndarray:
 
 
 def guess_mask(
-    backend: Backend, rng: np.random.Generator, stage: Stage, is_grey: bool, box: np.ndarray, rough: np.ndarray | None
+    step: Step, rng: np.random.Generator, is_grey: bool, box: np.ndarray, rough: np.ndarray | None
 ) -> np.ndarray:
-    """The object in ``box`` (working pixels) of the stage's frame, as 0..1, or the box if nothing stands out."""
-    shape, (x, y, w, h) = stage.mask.shape, box.tolist()
+    """The object in ``box`` (working pixels) of the step's one window, as 0..1, or the box if nothing stands out."""
+    backend, samples = step.backend, step.found.features.reshape((FEATURES, -1))
+    shape, (x, y, w, h) = step.found.mask.shape[1:], box.tolist()
     across = (np.arange(shape[1], dtype=np.float32) + 0.5 - x - w / 2) / max(w / 2, 0.5)
     down = (np.arange(shape[0], dtype=np.float32)[:, None] + 0.5 - y - h / 2) / max(h / 2, 0.5)
     inside = (abs(across) <= 1) & (abs(down) <= 1)
-    costs = backend.upload(backend.download(stage.costs) * np.float32(_LENGTH_COST))
+    costs = backend.upload(backend.download(step.scratch.costs)[0] * np.float32(_LENGTH_COST))
 
     def mean_of_like_pixels(values: np.ndarray, cells: dict[int, float]) -> np.ndarray:
         means, grids = backend.empty(values.size), backend.upload(make_grids([cells], rng))
-        backend.hashing.average(stage.samples, grids, backend.upload(values.ravel()), means)
+        backend.hashing.average(samples, grids, backend.upload(values.ravel()), means)
         return backend.download(means).reshape(shape)
 
     def cut(force: np.ndarray) -> np.ndarray:
@@ -42,9 +43,9 @@ def guess_mask(
         backend.contour.solve(backend.upload(np.where(inside, force, -2.5)), costs, _CONTOUR_STEPS, *STEP_SIZES, mask)
         return backend.download(mask) * inside
 
-    speed, match = backend.download(stage.motion)
-    speed = mean_of_like_pixels(speed, colour_cells(24, is_grey) | position_cells(0.24))
-    prior = 1 - np.hypot(across, down) / _CENTRE_RADIUS + _SPEED * speed + _MATCH * match
+    motion = backend.download(step.scratch.motion)[0]
+    speed = mean_of_like_pixels(motion[SPEED], colour_cells(24, is_grey) | position_cells(0.24))
+    prior = 1 - np.hypot(across, down) / _CENTRE_RADIUS + _SPEED * speed + _MATCH * motion[MATCH]
     if rough is not None:
         prior = 0.5 * prior + _ROUGH * (2 * rough - 1)
     u = inside * (0.5 + 0.5 * np.tanh(prior + 0.5))

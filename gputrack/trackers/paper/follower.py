@@ -1,7 +1,8 @@
 """Algorithm 1 of Lv, Zhao and Gu, "Tracking Non-Rigid Target via Dynamic Discriminative Geodesic Active Contours"."""
 
 import math
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ from gputrack.frame import Frame
 from gputrack.geometry import Region, Shape, overlap_area
 from gputrack.ops.edges import gaussian_taps
 from gputrack.ops.histograms import ColourBins, whole
+from gputrack.restorable import Restorable
 from gputrack.results.estimate import Estimate
 from gputrack.session.marks import Mark
 from gputrack.trackers.paper.block_classifier import BlockClassifier
@@ -65,7 +67,7 @@ class _ContourStage:
         return next(islice(rounds, (o.iterations - 1) // STEPS_PER_ROUND, None))
 
 
-class PaperFollower(Follower):
+class PaperFollower(Follower, Restorable):
     _filter: ParticleFilter
     _located: np.ndarray
     """The particle filter's box, R_t."""
@@ -73,7 +75,10 @@ class PaperFollower(Follower):
     def __init__(self, backend: Backend, rng: np.random.Generator, options: PaperOptions) -> None:
         super().__init__(backend, rng)
         self._options = options
-        self._stage = lru_cache(maxsize=8)(partial(_ContourStage, backend, options))
+
+    @cached_property
+    def _stage(self) -> Callable[[Shape], _ContourStage]:
+        return lru_cache(maxsize=8)(partial(_ContourStage, self.backend, self._options))
 
     def start(self, frame: Frame, mark: Mark) -> Estimate:
         o = self._options

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from itertools import combinations
 
 import numpy as np
 
@@ -10,13 +9,14 @@ from gputrack.arrays import gpu_index
 from gputrack.backends import Backend
 from gputrack.backends.cuda.cupy_runtime import wait_for
 from gputrack.frame import Frame
-from gputrack.geometry import Region
+from gputrack.geometry import Region, Shape
 from gputrack.results.estimate import Estimate, Outline
 from gputrack.session.engine import Engine
 from gputrack.session.marks import Mark, Marks
 from gputrack.threads import map_on_threads
 
 _SAME_OBJECT = 0.3  # the share of a mask that must lie on another
+_BEHIND = 10.0  # farther than any pixel of a box is from its centre
 
 
 class Follower(ABC):
@@ -46,12 +46,6 @@ class Follower(ABC):
     def correct(self, frame: Frame, mark: Mark) -> Estimate:
         """Take the user's word for the next frame, and learn from it."""
 
-    def claim(self, proposal: Estimate, region: Region) -> np.ndarray:
-        """How strongly the last proposal wants each pixel of ``region``. By default, the nearer object wins."""
-        x, y, w, h = proposal.box
-        rows, columns = np.ogrid[region.slices]
-        return -np.hypot((columns + 0.5 - x) / w - 0.5, (rows + 0.5 - y) / h - 0.5)
-
 
 class Followers(Engine):
     """Steps every object through a frame: all propose, shared pixels are settled, and only then do they learn."""
@@ -60,64 +54,69 @@ class Followers(Engine):
         self, make_follower: Callable[[Backend, np.random.Generator], Follower], backend: Backend, seed: int
     ) -> None:
         self._make_follower, self._backend, self._seed = make_follower, backend, seed
-        self.followers: dict[int, Follower] = {}
+        self._followers: dict[int, Follower] = {}
         self._regions: dict[int, Region] = {}
+        """Of the outlines in the last frame."""
 
     @property
     def ids(self) -> Collection[int]:
-        return self.followers.keys()
+        return self._followers.keys()
 
     def remove(self, id_: int) -> None:
-        del self.followers[id_]
+        del self._followers[id_]
 
     def step(self, frame: Frame, marks: Marks) -> dict[int, Estimate]:
-        """A mark starts an object with a new id and corrects one with a known id."""
-        ids = sorted({*self.followers, *marks})
+        ids = sorted({*self._followers, *marks})
         if len(ids) > 1 and gpu_index(frame.pixels) is not None:
             wait_for(frame.pixels)  # other threads cannot see the stream that fills the frame
-        proposals = dict(
-            zip(ids, map_on_threads(lambda id_: self._propose(id_, frame, marks.get(id_)), ids), strict=True)
-        )
-        estimates = self._settle(proposals, marks)
+        proposals = map_on_threads(lambda id_: self._propose(id_, frame, marks.get(id_)), ids)
+        estimates = dict(zip(ids, proposals, strict=True))
+        if len(ids) > 1 and not self._followers[ids[0]].fills_box:
+            estimates = self._settle(estimates, marks, frame.shape)
         self._regions = {id_: estimate.outline.region for id_, estimate in estimates.items() if estimate.outline}
-        map_on_threads(lambda id_: self.followers[id_].learn(frame, estimates[id_]), [i for i in ids if i not in marks])
+        map_on_threads(lambda id_: self._learn(id_, frame, None if id_ in marks else estimates[id_]), ids)
         return estimates
 
     def _propose(self, id_: int, frame: Frame, mark: Mark | None) -> Estimate:
         if mark is None:
-            return self.followers[id_].propose(frame)
-        if id_ in self.followers:
-            return self.followers[id_].correct(frame, mark)
+            return self._followers[id_].propose(frame)
+        if id_ in self._followers:
+            return self._followers[id_].correct(frame, mark)
         follower = self._make_follower(self._backend.sibling(), np.random.default_rng([self._seed, id_]))
         estimate = follower.start(frame, mark)
-        self.followers[id_] = follower
+        self._followers[id_] = follower
         return estimate
 
-    def _settle(self, proposals: dict[int, Estimate], marks: Marks) -> dict[int, Estimate]:
-        """Give each pixel that two objects want to the stronger claim. The user's word beats any claim.
+    def _learn(self, id_: int, frame: Frame, estimate: Estimate | None) -> None:
+        if estimate is not None:
+            self._followers[id_].learn(frame, estimate)
+        self._followers[id_].backend.release_inputs()
+
+    def _settle(self, proposals: dict[int, Estimate], marks: Marks, shape: Shape) -> dict[int, Estimate]:
+        """Give each pixel to the object whose centre is nearest, in its own sizes. The user's word beats that.
 
         An object that was lost or has jumped cannot turn up on another, which is probably its look-alike.
         """
-        outlines = {i: p.outline for i, p in proposals.items() if p.outline and not self.followers[i].fills_box}
-        kept: dict[int, np.ndarray] = {}
-        stayed = {i for i, region in self._regions.items() if i in outlines and region.intersection(outlines[i].region)}
+        outlines = {id_: proposal.outline for id_, proposal in proposals.items() if proposal.outline}
+        stayed = {
+            id_ for id_, last in self._regions.items() if id_ in outlines and last.intersection(outlines[id_].region)
+        }
         returning = outlines.keys() - stayed - marks.keys()
-        for a, b in combinations(outlines, 2):
-            region = outlines[a].region.intersection(outlines[b].region)
-            if region is None or not (both := outlines[a].mask(region) & outlines[b].mask(region)).any():
-                continue
-            if impostors := [i for i in (a, b) if i in returning and both.sum() > _SAME_OBJECT * outlines[i].area()]:
-                kept[impostors[-1]] = np.zeros(outlines[impostors[-1]].region.shape, np.uint8)
-                continue
-            claim_a, claim_b = (np.inf if i in marks else self.followers[i].claim(proposals[i], region) for i in (a, b))
-            a_wins = np.greater_equal(claim_a, claim_b)
-            for id_, loses in ((a, both & ~a_wins), (b, both & a_wins)):
-                if id_ not in kept:
-                    kept[id_] = outlines[id_].coverage()
-                kept[id_][region.within(outlines[id_].region)][loses] = 0
+        owners, distances = np.zeros(shape, np.uint32), np.full(shape, np.inf, np.float32)
+        for id_, outline in outlines.items():
+            (x, y, w, h), pixels = proposals[id_].box, outline.region.slices
+            rows, columns = np.ogrid[pixels]
+            distance = np.hypot((columns + 0.5 - x) / w - 0.5, (rows + 0.5 - y) / h - 0.5)
+            distance = np.full_like(distance, -1) if id_ in marks else distance + _BEHIND * (id_ in returning)
+            wins = outline.mask() & (distance < distances[pixels])
+            owners[pixels][wins], distances[pixels][wins] = id_, distance[wins]
 
         estimates = dict(proposals)
-        for id_, coverage in kept.items():
-            outline = Outline.from_coverage(coverage, *outlines[id_].region[:2])
-            estimates[id_] = Estimate.from_outline(proposals[id_].frame_shape, outline, proposals[id_].score)
+        for id_, outline in outlines.items():
+            taken = outline.mask() & (owners[outline.region.slices] != id_)
+            if id_ in returning and taken.sum() > _SAME_OBJECT * outline.area():
+                estimates[id_] = Estimate.lost(shape)
+            elif taken.any():
+                left = Outline.from_coverage(outline.coverage() * ~taken, outline.region.left, outline.region.top)
+                estimates[id_] = Estimate.from_outline(shape, left, proposals[id_].score)
         return estimates

@@ -1,14 +1,13 @@
-"""Deciding whether a box tracker still sees its target, and where to look when it does not."""
+"""Deciding whether a box tracker still sees its target.
 
-import itertools
-import math
-from collections.abc import Iterator
-from typing import NamedTuple
+A target that changes its look loses score slowly, and one that is covered or cut away loses it at once. The functions
+work on a ``Presence`` or, compiled by Numba, on a record with the same fields.
+"""
 
-from gputrack.geometry import Shape
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 _RECENT_PACE, _USUAL_PACE = 0.5, 0.04
-"""How fast two running means follow the scores."""
 
 
 class Thresholds(NamedTuple):
@@ -21,44 +20,24 @@ class Thresholds(NamedTuple):
     floor_elsewhere: float
 
 
+@dataclass
 class Presence:
-    """A target that changes its look loses score slowly, and one that is covered or cut away loses it at once."""
+    """Two running means of the score."""
 
-    def __init__(self, thresholds: Thresholds) -> None:
-        self._thresholds, self.recent, self.usual = thresholds, 0.45, 0.7
-        self.lost = False
-        self._sweep: Iterator[tuple[float, float]] | None = None
-
-    def accepts(self, score: float, *, elsewhere: bool = False) -> bool:
-        keep, regain, floor, floor_elsewhere = self._thresholds
-        if elsewhere:
-            return score >= max(regain * max(self.recent, self.usual), floor_elsewhere)
-        return score >= max((regain if self.lost else keep) * self.recent, floor)
-
-    def record(self, score: float | None) -> None:
-        """End a frame with its score, or with None if the target was lost."""
-        self.lost = score is None
-        if score is not None:
-            self.recent += _RECENT_PACE * (score - self.recent)
-            self.usual += _USUAL_PACE * (score - self.usual)
-            self._sweep = None
-
-    def places(self, x: float, y: float, pitch: float, shape: Shape, count: int) -> list[tuple[float, float]]:
-        """The next points of a search of the frame from ``(x, y)``, about ``pitch`` apart."""
-        if self._sweep is None:
-            self._sweep = _sweep(x, y, pitch, shape)
-        return list(itertools.islice(self._sweep, count))
+    recent: float = 0.45
+    usual: float = 0.7
+    is_lost: bool = False
 
 
-def _sweep(x: float, y: float, pitch: float, shape: Shape) -> Iterator[tuple[float, float]]:
-    """Rings about the point. A target mostly returns nearby, so each pass starts there again and goes twice as far."""
-    height, width = shape
-    rings, last_ring = 2, math.ceil(math.hypot(max(x, width - x), max(y, height - y)) / pitch)
-    for lap in itertools.count():
-        for ring in range(1, rings + 1):
-            for step in range(6 * ring):
-                direction = 2 * math.pi * step / (6 * ring) + lap
-                across, down = x + ring * pitch * math.cos(direction), y + ring * pitch * math.sin(direction)
-                if ring == 1 or (-pitch / 2 < across < width + pitch / 2 and -pitch / 2 < down < height + pitch / 2):
-                    yield min(max(across, 0), width), min(max(down, 0), height)
-        rings = min(2 * rings, max(last_ring, 1))
+def accepts(presence: Any, thresholds: Thresholds, score: float, is_elsewhere: bool) -> bool:
+    if is_elsewhere:
+        return score >= max(thresholds.regain * max(presence.recent, presence.usual), thresholds.floor_elsewhere)
+    share = thresholds.regain if presence.is_lost else thresholds.keep
+    return score >= max(share * presence.recent, thresholds.floor)
+
+
+def end_frame(presence: Any, is_found: bool, score: float) -> None:
+    presence.is_lost = not is_found
+    if is_found:
+        presence.recent += _RECENT_PACE * (score - presence.recent)
+        presence.usual += _USUAL_PACE * (score - presence.usual)

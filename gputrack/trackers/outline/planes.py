@@ -1,0 +1,93 @@
+"""The buffers of one working size, each with a row for each object. ``S`` is the size's side."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from gputrack.backends import Backend, Buffer
+from gputrack.backends.planes import FEATURES
+from gputrack.trackers.outline.sizes import SIZES, Size
+from gputrack.trackers.parts.buffers import PerObject
+
+GRIDS, SLOW_GRIDS, GRID_DIMENSIONS = 18, 9, 6
+
+
+@dataclass(frozen=True)
+class Models(PerObject):
+    """All that an object keeps on the device from one frame to the next."""
+
+    grids: Buffer  # (GRIDS, GRID_DIMENSIONS, 3)
+    tables: Buffer  # (GRIDS + SLOW_GRIDS, cells): the quick SVM's weights, and then the slow one's
+    anchor: Buffer  # (FEATURES, samples) of the marked frame
+    anchor_labels: Buffer  # (samples,)
+    last_mask: Buffer  # (S, S), 0..1
+    before: Buffer  # (S, S): the luma of that mask's frame, in the next window
+
+    @classmethod
+    def zeros(cls, backend: Backend, size_index: int, count: int) -> Self:
+        size = SIZES[size_index]
+        return cls(
+            grids=backend.zeros((count, GRIDS, GRID_DIMENSIONS, 3)),
+            tables=backend.zeros((count, GRIDS + SLOW_GRIDS, 1 << size.table_bits)),
+            anchor=backend.zeros((count, FEATURES, size.remembered)),
+            anchor_labels=backend.zeros((count, size.remembered)),
+            last_mask=backend.zeros((count, size.side, size.side)),
+            before=backend.zeros((count, size.side, size.side)),
+        )
+
+
+@dataclass(frozen=True)
+class Findings(PerObject):
+    """What segmenting leaves for settling and learning, later in the same frame."""
+
+    features: Buffer  # (FEATURES, S, S)
+    objection: Buffer  # (S, S): motion's evidence near the carried mask
+    force: Buffer  # (S, S): the summed evidence
+    mask: Buffer  # (S, S), 0..1
+    labels: Buffer  # (S, S): 1, −1, or 0 for a pixel that is not learned
+
+    @classmethod
+    def empty(cls, backend: Backend, size: Size, count: int) -> Self:
+        square = (size.side, size.side)
+        return cls(backend.empty((count, FEATURES, *square)), *(backend.empty((count, *square)) for _ in range(4)))
+
+
+@dataclass(frozen=True)
+class Scratch(PerObject):
+    """What is needed only while objects are being segmented, or being learned."""
+
+    rgb: Buffer  # (3, S, S)
+    luma: Buffer  # (S, S)
+    tensor: Buffer  # (3, S, S)
+    costs: Buffer  # (2, S, S): contrasts between neighbours, which become the costs of cuts
+    flow: Buffer  # (2, S, S), from this frame to the last
+    carried: Buffer  # (S, S): the last mask moved along it, −1..1
+    error: Buffer  # (S, S): the change of luma along it
+    distance: Buffer  # (S, S), from the carried mask
+    scores: Buffer  # (2, S, S)
+    motion: Buffer  # (2, S, S)
+    fresh: Buffer  # (FEATURES, samples)
+    fresh_labels: Buffer
+    replayed: Buffer  # (FEATURES, samples)
+    replayed_labels: Buffer
+
+    @classmethod
+    def empty(cls, backend: Backend, size: Size, count: int) -> Self:
+        def planes(*number: int) -> Buffer:
+            return backend.empty((count, *number, size.side, size.side))
+
+        return cls(
+            rgb=planes(3),
+            luma=planes(),
+            tensor=planes(3),
+            costs=planes(2),
+            flow=planes(2),
+            carried=planes(),
+            error=planes(),
+            distance=planes(),
+            scores=planes(2),
+            motion=planes(2),
+            fresh=backend.empty((count, FEATURES, size.fresh)),
+            fresh_labels=backend.empty((count, size.fresh)),
+            replayed=backend.empty((count, FEATURES, size.replayed)),
+            replayed_labels=backend.empty((count, size.replayed)),
+        )

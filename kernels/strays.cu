@@ -1,0 +1,97 @@
+// Dropping the pieces of a mask that lie apart from the target. One block for each object, and a thread for each row.
+//
+// A row is cut into runs, and runs that touch are joined into pieces, each named by its first run. Those near the
+// largest piece are gathered, and the mask is cleared outside their bounds.
+#include "bounds.cuh"
+
+struct Span {
+    int parent, start, stop;
+    int area;  // with the bounds, that of the piece, if this run names one; 0 once the piece has been gathered
+    Bounds bounds;
+};
+
+__device__ inline int root_of(const volatile Span* spans, int span) {
+    while (spans[span].parent != span) span = spans[span].parent;
+    return span;
+}
+
+__device__ inline void join(Span* spans, int a, int b) {
+    while ((a = root_of(spans, a)) != (b = root_of(spans, b))) {
+        const int later = max(a, b);
+        b = min(a, b);
+        a = atomicMin(&spans[later].parent, b);  // if another thread has joined it meanwhile, join that piece too
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
+    drop(const int* chosen, const Settings* settings, int side, void* scratch, float* mask) {
+    __shared__ int counts[MOST_ROWS];
+    __shared__ unsigned long long largest;
+    if (is_skipped(chosen)) return;
+    const Settings& s = settings[blockIdx.z];
+    const int y = threadIdx.x, per_row = side / 2, first = y * per_row;
+    Span* spans = own((Span*)scratch, side * per_row);
+    mask = own(mask, side * side);
+
+    int count = 0;
+    for (int x = 0; y < side && x < side; ++x) {
+        if (!(mask[y * side + x] > 0.5f)) continue;
+        const int start = x;
+        while (x < side && mask[y * side + x] > 0.5f) ++x;
+        spans[first + count] = {first + count, start, x, 0, no_bounds()};
+        ++count;
+    }
+    counts[y] = count;
+    if (y == 0) largest = 0;
+    __syncthreads();
+    for (int here = first, above = first - per_row; y > 0 && here < first + count;) {
+        if (above == first - per_row + counts[y - 1]) break;
+        if (spans[above].start <= spans[here].stop && spans[here].start <= spans[above].stop) join(spans, above, here);
+        if (spans[above].stop < spans[here].stop) ++above;
+        else ++here;
+    }
+    __syncthreads();
+    for (int span = first; span < first + count; ++span) {
+        Span* piece = spans + root_of(spans, span);
+        atomicAdd(&piece->area, spans[span].stop - spans[span].start);
+        merge_into(&piece->bounds, {spans[span].start, y, spans[span].stop, y + 1});
+    }
+    __syncthreads();
+    float pieces = 0.0f;
+    for (int span = first; span < first + count; ++span) {
+        if (spans[span].parent != span) continue;
+        pieces += 1.0f;
+        atomicMax(&largest, (unsigned long long)spans[span].area << 32 | ~(unsigned)span);
+    }
+    if ((pieces = block_sum(pieces)) < 2.0f) return;
+
+    const float step_x = (float)s.width / side, step_y = (float)s.height / side, pixel_area = step_x * step_y;
+    Bounds kept = spans[~(unsigned)largest].bounds;
+    float kept_area = 0.0f, reach = PIECE_REACH * sqrtf((largest >> 32) * pixel_area);
+    for (int attempt = 0; attempt < 2 && kept_area * pixel_area <= s.whole_area; ++attempt) {
+        for (;;) {
+            enum { PIECES, AREA, SUMS };
+            float gathered[SUMS] = {};
+            Bounds grown = kept;
+            for (int span = first; span < first + count; ++span) {
+                Span& piece = spans[span];
+                if (piece.area == 0) continue;
+                const Bounds b = piece.bounds;
+                const float gap_x = max(b.left - kept.right, kept.left - b.right) * step_x;
+                const float gap_y = max(b.top - kept.bottom, kept.top - b.bottom) * step_y;
+                if (fmaxf(gap_x, gap_y) > reach) continue;
+                include(grown, b.left, b.top), include(grown, b.right - 1, b.bottom - 1);
+                gathered[PIECES] += 1.0f, gathered[AREA] += piece.area, piece.area = 0;
+            }
+            block_sums(gathered);
+            if (gathered[PIECES] == 0.0f) break;
+            kept = block_bounds(grown), kept_area += gathered[AREA];
+            if ((pieces -= gathered[PIECES]) == 0.0f) return;
+        }
+        reach = SPLIT_REACH * sqrtf(s.whole_area);
+    }
+    for (int at = threadIdx.x; at < side * side; at += MOST_ROWS) {
+        const int column = at % side, row = at / side;
+        if (column < kept.left - 1 || column > kept.right || row < kept.top - 1 || row > kept.bottom) mask[at] = 0.0f;
+    }
+}
