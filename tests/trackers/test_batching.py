@@ -77,11 +77,11 @@ def test_hundreds_of_small_objects():
     assert min(jaccard(track.masks[-1], clip.labels[-1] == id_) for id_, track in tracks.items()) > 0.85
 
 
-@pytest.mark.parametrize("growth", [1.04, 1 / 1.04], ids=["growing", "shrinking"])
+@pytest.mark.parametrize("growth", [1.02, 1 / 1.02], ids=["growing", "shrinking"])
 def test_a_target_is_kept_through_every_working_size(growth):
     still = moving_clip(1, (300, 300), size=60)
     x, y, w, h = still.boxes[0]
-    scales = (0.35 if growth > 1 else 2.2) * growth ** np.arange(48)
+    scales = (0.3 if growth > 1 else 1.7) * growth ** np.arange(100)
     matrices = [np.array([[s, 0, 150 - s * (x + w / 2)], [0, s, 150 - s * (y + h / 2)]]) for s in scales]
     frames, masks = (
         [cv2.warpAffine(image, matrix, (300, 300), borderMode=border) for matrix in matrices]
