@@ -16,11 +16,12 @@ from gputrack.arrays import Array
 # buffers can do, so that mypy refuses host code that would read its values.
 if TYPE_CHECKING:
     from gputrack.backends.cuda.device import DeviceArray as Buffer
+    from gputrack.backends.families import Families
 else:
-    Buffer = Any
+    Buffer, Families = Any, object
 
 
-class Backend(ABC):
+class Backend(ABC, Families):
     """Memory and kernels of one device. ``backend.levelset`` is that device's module for the family ``levelset``.
 
     A family's functions have the same parameters on both devices, and write into buffers that they are given.
@@ -31,33 +32,7 @@ class Backend(ABC):
     on_gpu: bool
     _package: str
 
-    if TYPE_CHECKING:  # each family's functions are checked against its CUDA module
-        from gputrack.backends.cuda import (
-            blocks,
-            blur,
-            contour,
-            cues,
-            distance,
-            edges,
-            evidence,
-            exposure,
-            features,
-            flow,
-            hashing,
-            histograms,
-            levelset,
-            morphology,
-            outlines,
-            poses,
-            refine,
-            resample,
-            strays,
-            subspace,
-            summary,
-            svm,
-            warp,
-        )
-    else:
+    if not TYPE_CHECKING:
 
         def __getattr__(self, family: str) -> ModuleType:
             """Import a family when it is first used, since Numba is slow to load."""

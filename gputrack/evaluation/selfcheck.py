@@ -11,10 +11,12 @@ from gputrack.arrays import as_array
 from gputrack.backends import Backend, Device, select
 from gputrack.evaluation.alterations import painted_over
 from gputrack.evaluation.clip import Clip
+from gputrack.evaluation.discs import discs_clip
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import jaccard
 from gputrack.trackers.catalog import TRACKERS, make_tracker
 from gputrack.trackers.crowd_tracker import CrowdTracker
+from gputrack.trackers.multi import MultiTracker
 
 ARRAY_LIMIT = 1e-3
 """Of the largest value. Devices round and sum differently."""
@@ -36,6 +38,8 @@ def compare_with_cpu(device: Device) -> Iterator[Finding]:
     backends = select(device), select("cpu")
     for name, operation in operations().items():
         yield _finding(f"ops.{name}", partial(_array_difference, operation, *backends), ARRAY_LIMIT)
+    for name, kernel in kernels().items():
+        yield _finding(f"the {name} kernel", partial(_array_difference, kernel, *backends), ARRAY_LIMIT)
     for name, run in trackers().items():
         yield _finding(name, partial(_track_difference, run, *backends), TRACK_LIMIT)
 
@@ -118,12 +122,35 @@ def trackers() -> dict[str, Callable[[Backend], np.ndarray]]:
     )
     box, mask = {"box": clip.boxes[0]}, {"mask": clip.masks[0]}
     return {f"{name} from a box": partial(run, name, None, clip[:3], box) for name in TRACKERS} | {
+        "dgacm, several objects": _several_objects,
         "dgacm from nothing": partial(run, "dgacm", None, clip, {}),
         "dgacm, lost and found": partial(run, "dgacm", None, painted_over(clip, 3, 2), mask),
         "dgacm, paper preset": partial(run, "dgacm", "paper", clip[:3], mask),
         "crowd by contrast": partial(crowd, discs, None, True),
         "crowd by rims": partial(crowd, rings, [(4, 12, 17, 17)], False),
     }
+
+
+def kernels() -> dict[str, Callable[[Backend], list[Any]]]:
+    """Those that no operation, and no tracker with frames on the host, is sure to reach."""
+    return {"blur": _blurred, "exposure": _bands}
+
+
+def _blurred(device: Backend) -> list[Any]:
+    planes = device.upload(_clip().frames[0].transpose(2, 0, 1))
+    device.blur.box(planes, 3, result := device.empty(planes.shape))
+    return [device.download(result)]
+
+
+def _bands(device: Backend) -> list[Any]:
+    device.exposure.sort_into_bands(device.upload(_clip().frames[0][::3, ::3, 1], np.uint8), bands := device.empty(8))
+    return [device.download(bands)]
+
+
+def _several_objects(device: Backend) -> np.ndarray:
+    clip = discs_clip(3, (70, 140), 2, size=(20, 45))
+    tracks = MultiTracker(device=device).track(clip.frames, masks=[clip.following(id_).masks[0] for id_ in (1, 2)])
+    return np.stack([track.masks for track in tracks.values()], 1)
 
 
 @cache

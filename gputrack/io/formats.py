@@ -15,7 +15,7 @@ import numpy as np
 from gputrack.io.files import GrowingFile, naming, write_whole
 from gputrack.io.masks import encode_mask
 from gputrack.io.overlay import OverlayWriter, draw, to_rgb8
-from gputrack.io.result import Measures, Result, measure
+from gputrack.io.result import MaskGeometry, Result, measure
 from gputrack.results.estimate import Estimate, Outline
 
 _PICTURE_SIDE, _MOST_ZOOM = 1400, 4
@@ -74,7 +74,7 @@ class MaskWriter(Writer):
 
 
 class CsvWriter(Writer):
-    COLUMNS = ("frame", "time", "id", "found", "score", "x", "y", "width", "height", *Measures._fields, "parent")
+    COLUMNS = ("frame", "time", "id", "found", "score", "x", "y", "width", "height", *MaskGeometry._fields, "parent")
 
     def open(self) -> None:
         self._file = GrowingFile(self.path)

@@ -27,7 +27,7 @@ class Result(NamedTuple):
     """Those that came to light in this frame."""
 
 
-class Measures(NamedTuple):
+class MaskGeometry(NamedTuple):
     """A mask's geometry. All but the area are NaN for a lost object."""
 
     centroid_x: float
@@ -38,9 +38,9 @@ class Measures(NamedTuple):
     """Degrees from the x axis towards the y axis (clockwise on screen) of the major axis, -90..90."""
 
 
-def measure(estimate: Estimate, pixel_size: float = 1.0) -> Measures:
+def measure(estimate: Estimate, pixel_size: float = 1.0) -> MaskGeometry:
     if estimate.outline is None:
-        return Measures(math.nan, math.nan, 0.0, math.nan, math.nan)
+        return MaskGeometry(math.nan, math.nan, 0.0, math.nan, math.nan)
     region, mask = estimate.outline.region, estimate.outline.mask().view(np.uint8)
     m = cv2.moments(mask, binaryImage=True)
     borders, nesting = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
@@ -48,7 +48,7 @@ def measure(estimate: Estimate, pixel_size: float = 1.0) -> Measures:
     # which shortens an outer border by π and lengthens a hole's by as much.
     perimeter = sum(cv2.arcLength(cv2.approxPolyDP(border, 1.0, True), True) for border in borders)
     perimeter += math.pi * np.where(nesting[0, :, 3] < 0, 1, -1).sum()
-    return Measures(
+    return MaskGeometry(
         (region.left + m["m10"] / m["m00"]) * pixel_size,
         (region.top + m["m01"] / m["m00"]) * pixel_size,
         m["m00"] * pixel_size**2,

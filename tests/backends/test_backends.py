@@ -1,5 +1,6 @@
 import importlib
 import inspect
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 from gputrack.backends import select
 from gputrack.backends.cuda.cupy_runtime import find_gpus
 from gputrack.backends.cuda.module import KERNEL_FOLDER
+from gputrack.backends.families import Families
 
 FAMILIES = sorted({path.stem for path in KERNEL_FOLDER.glob("*.cu")} - {"memory"})
 without_gpu = pytest.mark.skipif(find_gpus()[0] > 0, reason="needs a machine with no GPU")
@@ -27,6 +29,8 @@ def public_functions(package, family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_both_devices_offer_the_same_functions(family):
     assert public_functions("cpu", family) == public_functions("cuda", family) != {}
+    typed = {name for name in vars(getattr(Families, family)) if name[0] != "_"}
+    assert typed == public_functions("cuda", family).keys()
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -59,3 +63,11 @@ def test_cuda_raises_with_no_gpu(name):
 def test_other_devices_are_refused(name):
     with pytest.raises((ValueError, TypeError), match="device must be"):
         select(name)
+
+
+def test_mypy_refuses_a_misspelt_family_or_kernel_and_a_host_array(tmp_path):
+    calls = ["contour.solve(b, b, 1, 0.5, 0.2, b)", "contuor.solve", "contour.slove", "blur.box(numpy.ones(3), 1, b)"]
+    header = "import numpy\nfrom gputrack.backends import select\nb = select('cpu').empty(1)\n"
+    (program := tmp_path / "calls.py").write_text(header + "".join(f"select('cpu').{call}\n" for call in calls))
+    report, _, _ = pytest.importorskip("mypy.api").run([str(program), "--follow-imports=silent"])
+    assert re.findall(r"calls.py:(\d+): error", report) == ["5", "6", "7"]

@@ -50,6 +50,7 @@ def test_a_faulty_kernel_fails_its_own_check_and_no_other(monkeypatch, fault):
 
     chosen = {name: selfcheck.operations()[name] for name in ("evolve_level_set", "erode")}
     monkeypatch.setattr(selfcheck, "operations", lambda: chosen)
+    monkeypatch.setattr(selfcheck, "kernels", dict)
     monkeypatch.setattr(selfcheck, "trackers", dict)
     runtime = Watched(spoil)
     assert [finding.passed for finding in selfcheck.compare_with_cpu(CudaBackend(runtime))] == [False, True]
@@ -63,6 +64,7 @@ def test_a_faulty_kernel_fails_a_tracker(monkeypatch):
     name = "dgacm, paper preset"
     chosen = {name: selfcheck.trackers()[name]}
     monkeypatch.setattr(selfcheck, "operations", dict)
+    monkeypatch.setattr(selfcheck, "kernels", dict)
     monkeypatch.setattr(selfcheck, "trackers", lambda: chosen)
     runtime = Watched(spoil)
     (finding,) = selfcheck.compare_with_cpu(CudaBackend(runtime))

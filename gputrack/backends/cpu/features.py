@@ -86,7 +86,7 @@ def _differentiate_row(y: int, features: np.ndarray, tensor: np.ndarray, contras
 def differentiate(
     rgb: np.ndarray, luma: np.ndarray, features: np.ndarray, tensor: np.ndarray, contrast: np.ndarray
 ) -> None:
-    """The features up to ``GRADIENT``, the luma's structure tensor, and the squared colour changes to the neighbours."""
+    """The features up to ``GRADIENT``, the luma's structure tensor, and squared colour changes to neighbours."""
     side = luma.shape[1]
     for n in range(len(rgb)):
         _convert_row(rgb[n], 0, luma[n], features[n])

@@ -124,7 +124,7 @@ def pick(
 
 @kernel
 def average(samples: np.ndarray, grids: np.ndarray, values: np.ndarray, result: np.ndarray) -> None:
-    """For one object, with no leading axis: the mean of ``values`` in each sample's cells. It is an edge-preserving blur."""
+    """An edge-preserving blur for one object, with no leading axis: the mean of ``values`` in each sample's cells."""
     cells = np.empty((GRIDS_PER_GROUP, values.size), np.int32)
     result[:] = 0
     for grid in range(0, len(grids), GRIDS_PER_GROUP):

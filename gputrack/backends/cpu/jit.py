@@ -25,7 +25,7 @@ _PACKAGE = Path(__file__).parents[2]
 _SHARED_LOOPS = ("background", "jit", "rows", "simd", "squares", "taps")
 _SHARED_FILES = [
     *(_PACKAGE / "backends" / "cpu" / f"{stem}.py" for stem in _SHARED_LOOPS),
-    *(_PACKAGE / "backends" / f"{stem}.py" for stem in ("layouts", "planes", "records")),
+    *(_PACKAGE / "backends" / f"{stem}.py" for stem in ("layouts", "planes", "records", "region_layout")),
 ]
 
 

@@ -76,7 +76,7 @@ def describe(
     destinations: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    """The windowed patch at each pose, with every cue centred and scaled, into the pose's destination among ``rows``."""
+    """The windowed patch at each pose, with every cue centred and scaled, into its destination among ``rows``."""
     points = grids.shape[2]
     corners, fractions, taps = _scratch(points)
     patch, means, gains = np.empty(points * LANES, f32), np.empty(LANES, f32), np.empty(LANES, f32)

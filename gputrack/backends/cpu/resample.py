@@ -79,7 +79,7 @@ def _resample(source: np.ndarray, view: Any, planes: np.ndarray) -> None:
 
 @kernel
 def resample(source: np.ndarray, views: np.ndarray, planes: np.ndarray) -> None:
-    """``source`` is flat. ``planes`` is ``(N, 3, ...)`` for RGB or ``(N, 1, ...)`` for luma, each filled from its start."""
+    """``source`` is flat. ``planes`` is ``(N, 3, ...)`` for RGB or ``(N, 1, ...)`` for luma, filled from each start."""
     flat = planes.reshape(len(planes), planes.shape[1], -1)
     for n in range(len(views)):
         _resample(source, views[n], flat[n])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -116,8 +116,8 @@ class CudaBackend(Backend):
     on_gpu = True
     _package = "gputrack.backends.cuda"
 
-    if TYPE_CHECKING:
-        from gputrack.backends.cuda import memory
+    memory: Any
+    """The family that copies and clears, which only this device needs."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.name = runtime.name

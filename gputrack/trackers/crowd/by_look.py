@@ -43,7 +43,7 @@ class LookFinder(PieceFinder):
         height, width = frame.shape
         self._shape = -(-height // SAMPLE_MULTIPLE) * SAMPLE_MULTIPLE, width  # the SVM takes whole vectors
         view = describe_view(frame.pixels.shape, (0, 0, *self._shape[::-1]), self._shape, *self._levels.under(1.0))
-        self._view, self._taps = backend.upload(view), backend.upload(gaussian_taps(0.6))
+        self._view, self._taps = backend.upload(view, view.dtype), backend.upload(gaussian_taps(0.6))
         terms = np.zeros(len(SceneTerm))
         terms[[SceneTerm.GAIN, SceneTerm.SIDE, SceneTerm.SCALE, SceneTerm.ZERO]] = 1, 1, 2 * (THRESHOLD - ZERO), ZERO
         self._terms, self._black = backend.upload(terms), backend.zeros((height, width, 1), np.uint8)
@@ -62,7 +62,7 @@ class LookFinder(PieceFinder):
         backend = self._backend
         features = self._plane("features", (2 * _OWN_FEATURES, *self._shape), np.float32)
         dimmed = self._plane("dimmed", self._shape, np.float32)
-        backend.resample.resample(pixels.reshape(-1), self._view, features[:_FLATNESS])
+        backend.resample.resample(pixels.reshape(-1), self._view, features[:_FLATNESS].reshape((1, _FLATNESS, -1)))
         backend.edges.luminance(features[_GREEN].reshape((*self._shape, 1)), _EDGE_SCALE, 0.0, dimmed)
         backend.edges.indicator(dimmed, self._taps, features[_FLATNESS])
         backend.blur.box(features[:_OWN_FEATURES], max(1, round(self._size / 8)), features[_OWN_FEATURES:])

@@ -37,7 +37,7 @@ class Search:
         self._has_look_alikes = False
 
     def find(self, prober: Prober, subject: Subject, frame: Frame, is_wide: bool) -> Sighting | None:
-        """Probe where the target was heading and, if ``is_wide``, where the particle filter points. Home in on the better.
+        """Probe where the target was heading and, if ``is_wide``, where the particles point. Home in on the better.
 
         A far match that was already there beside the target is a look-alike, and the search then stays near.
         """

@@ -46,7 +46,7 @@ def evolve_contour(
         elif model == "chan-vese":
             area = balloon * _misfit(grey, phi < 0)
         result = backend.empty((1, *phi.shape))
-        fields = (backend.upload(field[None]) for field in (phi, edge, area))
+        fields = backend.upload(phi[None]), backend.upload(edge[None]), backend.upload(area[None])
         backend.levelset.evolve(*fields, result, STEPS_PER_ROUND, mu, timestep, epsilon, True)
         yield (phi := backend.download(result)[0])
 
