@@ -151,7 +151,7 @@ def test_link_refuses_what_is_not_labels(labels, message):
 def test_assignment_is_optimal(rng, rows, offers):
     costs = np.full((rows, 2 * rows), np.inf)
     for row in range(rows):
-        costs[row, rng.choice(rows, offers)], costs[row, rows + row] = rng.integers(-300, 900, offers) / 100, 7
+        costs[row, rng.choice(rows, offers)], costs[row, rows + row] = rng.integers(-60, 180, offers) / 20, 7
     offered = np.nonzero(np.isfinite(costs[:, :rows]))
     chosen = assign(*map(np.ascontiguousarray, offered), costs[offered], rows, 7.0)
     assert len(set(chosen[chosen >= 0])) == (chosen >= 0).sum()

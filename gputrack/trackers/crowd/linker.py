@@ -23,7 +23,7 @@ HINDSIGHT = max(mending.VERDICT_AFTER, 2 * CONFIRMED_AFTER)
 _PATIENCE = 50  # frames for which an object may be hidden
 _SHORT_PATIENCE = 3  # for one at the frame's border, and for a cell
 _WITHERED = 0.5  # of the least area of a newcomer
-_FRAMES_SQUEEZED = 3  # before an object is moved to a body that has no id, in a closed arena
+_FRAMES_SQUEEZED = 3  # before an object may be moved to a body that has no id
 
 
 class Linker:
@@ -53,7 +53,7 @@ class Linker:
             seats = self._fill_count(pieces, seats)
 
         outcomes = np.zeros(len(self.objects), OUTCOME)
-        runs = part(self.objects, seats, hosts, pieces, outcomes)
+        runs = part(self.objects, seats, hosts, pieces, self._usual_area(), outcomes)
         estimates = self._estimates(runs, outcomes, shape)
 
         self._note_doubts(outcomes)
@@ -82,6 +82,10 @@ class Linker:
     def open_doubts(self) -> list[Doubt]:
         """Contacts that have not ended."""
         return self._contacts(self.objects["touching"] > 0)
+
+    def _usual_area(self) -> float:
+        """An animal that seems smaller than this is probably partly hidden. Cells do come in all sizes."""
+        return 0.0 if self.rules.are_cells else 0.8 * self.rules.typical_area
 
     def _seat(self, pieces: Pieces, habits: np.void, marked: Mapping[int, int]) -> np.ndarray:
         may_share = not self.rules.pieces_are_whole
@@ -128,12 +132,16 @@ class Linker:
             return seats
 
         is_closed = rules.count is not None
-        is_spare = self.objects["squeezed"] >= _FRAMES_SQUEEZED
-        lost = np.flatnonzero((seats == NONE) | (is_closed & is_spare & self._is_last_in(seats, pieces)))
+        is_spare = (self.objects["squeezed"] >= _FRAMES_SQUEEZED) & self._is_last_in(seats, pieces)
+        is_spare |= (self.objects["area"] < rules.least_area) & ~self.objects["is_marked"]  # left on a fragment
+        lost = np.flatnonzero((seats == NONE) | (is_spare & (is_closed or not rules.are_cells)))
         found = seating.reseat(self.objects[lost], table[free], habits, anywhere=is_closed)
         rows, found = lost[found != NONE], found[found != NONE]
         seats[rows] = free[found]
         self.objects["missed"][rows] = np.maximum(self.objects["missed"][rows], 1)  # a leap is not a step
+        self.objects["lone"][rows[self.objects["area"][rows] < rules.least_area]] = (
+            0  # so that its size is learned anew
+        )
         if is_closed or not len(new := np.delete(free, found)):
             return seats
         self.objects = np.concatenate([self.objects, self._new_objects(table[new])], dtype=OBJECT)
@@ -240,6 +248,8 @@ class Linker:
         patience = np.minimum(patience, np.where(is_speck, 0, 3 * objects["lone"]))
         is_gone = (objects["missed"] > patience) | (has_withered & ~objects["is_marked"])
         is_gone |= objects["squeezed"] > np.minimum(objects["lone"], _SHORT_PATIENCE if rules.are_cells else _PATIENCE)
+        if not is_gone.any():
+            return
         self.news.specks += objects["id"][
             is_gone & (objects["lone"] < CONFIRMED_AFTER) & (objects["age"] <= HINDSIGHT) & (not rules.trusts_pieces)
         ].tolist()

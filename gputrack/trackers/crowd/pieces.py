@@ -48,9 +48,9 @@ def grouped(runs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     for run in range(len(runs)):
         region = runs[run, REGION]
         if region >= 0:
-            for field in range(runs.shape[1]):
-                result[free[region], field] = runs[run, field]
-            free[region] += 1
+            place, free[region] = np.uint32(free[region]), free[region] + 1
+            result[place, ROW], result[place, START] = runs[run, ROW], runs[run, START]
+            result[place, STOP], result[place, REGION] = runs[run, STOP], region
     return result, starts
 
 

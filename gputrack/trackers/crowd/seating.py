@@ -22,6 +22,7 @@ _TOUCHING = 2.0
 _CRAMPED = 9.0  # for each body's area that a piece lacks
 _CRAMPED_AT_ONCE = 15.0  # the same for an object that was alone: a crossing begins with a touch
 _TURNING = 2.0
+_FAR_FETCHED = 9.0  # above an object's cheapest piece; such offers would only tie a whole crowd into one dispute
 _MOST_SEATS = 8
 _DENSE_LIMIT = 40_000  # entries up to which the dense solver is the faster
 
@@ -75,6 +76,7 @@ def _price_seats(
     """The object, seat and cost of each offer, by rising object. Seat k of piece p is ``p * _MOST_SEATS + k``."""
     table = pieces.table
     owning, sharing = np.empty(len(pairs)), np.full(len(pairs), math.inf)
+    cheapest = np.full(len(objects), math.inf)
     # The two likeliest owners of each piece: the room that is left for a guest depends on the owner's size.
     best, best_costs = np.full((len(table), 2), NONE), np.full((len(table), 2), math.inf)
     for pair in range(len(pairs)):
@@ -89,6 +91,7 @@ def _price_seats(
             sharing[pair] = _TOUCHING + _move_cost(2 * gap, sigma, size)
             cost = min(cost, sharing[pair] + _CRAMPED * max(0.0, 1.5 - piece["area"] / each["area"]))
         owning[pair] = cost - _NEWCOMER * min(1.0, piece["area"] / each["area"])
+        cheapest[i] = min(cheapest[i], owning[pair])
         rank = 0 if cost < best_costs[p, 0] else 1
         if cost < best_costs[p, rank]:
             best[p, 1], best_costs[p, 1] = best[p, 0], best_costs[p, 0]
@@ -98,6 +101,8 @@ def _price_seats(
     costs, count = np.empty(_MOST_SEATS * len(pairs)), 0
     for pair in range(len(pairs)):
         i, p = pairs[pair]
+        if owning[pair] > cheapest[i] + _FAR_FETCHED:
+            continue
         owner = best[p, 1] if best[p, 0] == i else best[p, 0]
         for seat in range(_MOST_SEATS if owner != NONE else 1):
             cost = owning[pair]
@@ -165,7 +170,7 @@ def assign(rows: np.ndarray, columns: np.ndarray, costs: np.ndarray, count: int,
         matrix[rows, columns] = weights
         picked = linear_sum_assignment(matrix)[1]
     else:  # whole numbers, since rounding errors can keep this solver from ending
-        picked = min_weight_full_bipartite_matching(csr_array((np.rint(100 * weights), (rows, columns))))[1]
+        picked = min_weight_full_bipartite_matching(csr_array((np.rint(20 * weights), (rows, columns))))[1]
     chosen[row_names] = np.append(column_names, np.full(height, NONE))[picked]
     return chosen
 

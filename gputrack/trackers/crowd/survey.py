@@ -69,11 +69,18 @@ class _Sided(NamedTuple):
     side: int
     pictures: list[np.ndarray]
     median: np.ndarray
+    emptier: np.ndarray
+    """Each pixel is as empty as this a fifth of the time."""
     emptiest: np.ndarray
     floor: np.ndarray
 
-    def flipped(self, brightest: np.ndarray) -> "_Sided":
-        return _Sided(-self.side, [~picture for picture in self.pictures], ~self.median, ~brightest, ~self.floor)
+    @classmethod
+    def of(cls, side: int, pictures: list[np.ndarray], planes: list[np.ndarray], floor: np.ndarray) -> "_Sided":
+        """``planes`` are all the samples, ranked."""
+        ranks = planes if side == BRIGHT else planes[::-1]
+        images = [ranks[len(ranks) // 2], ranks[len(ranks) // 5], ranks[len(ranks) // 12], floor, *pictures]
+        median, emptier, emptiest, floor, *pictures = images if side == BRIGHT else [~image for image in images]
+        return cls(side, pictures, median, emptier, emptiest, floor)
 
     def noise(self, sigma: float) -> float:
         return _noise(self.pictures[0], self.median if len(self.pictures) > 2 else self.floor, sigma)
@@ -251,10 +258,13 @@ def _scene_under_cells(view: _Sided, kind: Kind, sigma: float) -> np.ndarray:
     return np.where(widened(spots.mask(is_wall), 2), view.median, floor)
 
 
-def _scene_without(view: _Sided, hidden: np.ndarray) -> np.ndarray:
+def _scene_without(view: _Sided, hidden: np.ndarray, threshold: float) -> np.ndarray:
+    """The median, less the ``hidden`` objects and any that linger in one place for most of the time."""
+    seen_empty = cv2.max(view.emptier, cv2.min(view.floor, view.median))
+    scene = np.where(cv2.subtract(view.median, seen_empty) > int(threshold / 2), seen_empty, view.median)
     if not hidden.any():
-        return view.median
-    scene = cv2.max(view.median, view.floor)  # takes out the halos of objects that will not stay
+        return scene
+    scene = cv2.max(scene, view.floor)  # takes out the halos of objects that will not stay
     return np.where(hidden, cv2.min(painted_over(scene, hidden), scene), scene)
 
 
@@ -267,10 +277,9 @@ def survey(
     if arena is not None:
         pictures = [np.where(arena, picture, np.uint8(np.median(picture[arena]))) for picture in pictures]
     planes = ranked(pictures)
-    median, spare = planes[len(planes) // 2], len(planes) // 12
+    median = planes[len(planes) // 2]
     floor = floor_of(median, _FLOOR_WINDOW * min(median.shape))
-    bright = _Sided(BRIGHT, _spread(pictures, _MEASURED), median, planes[spare], floor)
-    dark = bright.flipped(planes[-1 - spare])
+    bright, dark = (_Sided.of(each, _spread(pictures, _MEASURED), planes, floor) for each in (BRIGHT, DARK))
     view = _choose_side(bright, dark, bright.noise(1.0)) if side is None else dark if side == DARK else bright
 
     sigma, edge = 1.0, EDGE
@@ -280,7 +289,11 @@ def survey(
             kind = None
             break
         is_settled = are_cells or (resting.number >= max(_MANY, 0.4 * resting.kind.number) and edge == EDGE)
-        scene = _scene_under_cells(view, resting.kind, sigma) if is_settled else _scene_without(view, resting.mask)
+        scene = (
+            _scene_under_cells(view, resting.kind, sigma)
+            if is_settled
+            else _scene_without(view, resting.mask, edge * resting.kind.contrast)
+        )
         excesses = [_excess(picture, scene, sigma) for picture in view.pictures]
         if (kind := _kind(excesses, noise, edge)) is None:
             break
