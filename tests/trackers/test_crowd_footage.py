@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from gputrack import CrowdTracker
+from gputrack.evaluation.crowds import score_crowd
 from gputrack.evaluation.generated import moving_clip
+from gputrack.evaluation.generated_crowds import nuclei
 from gputrack.evaluation.metrics import jaccard
 from tests.crowds import SHAPE, body, film, ids_near, scene, two_lanes
 
@@ -64,6 +66,25 @@ def test_amid_clutter_only_what_moves_is_an_object():
     for x in range(20, 150, 30):
         body(street, x, 60)
     assert all_found(CrowdTracker().track(film(two_lanes, background=street)), 2)
+
+
+def test_amid_clutter_a_walker_who_stands_for_long_is_whole():
+    street = scene()
+    street[100:] = np.where(np.arange(SHAPE[1]) % 20 < 10, 60, 190)
+    street[20:100, 60:63] = 60
+
+    def draw(image, time):
+        body(image, 20 + 4 * time, 10)
+        body(image, 70 + 6 * max(time - 19, 0), 60)
+
+    assert ids_near(CrowdTracker().track(film(draw, background=street)), 5, 71, 60) != []
+
+
+@pytest.mark.parametrize("is_dark", [False, True])
+def test_in_a_packed_crowd_the_cells_are_found_and_not_the_gaps(is_dark):
+    clip = nuclei(20, (150, 150), count=70)
+    frames = np.array(clip.frames)
+    assert score_crowd(CrowdTracker().track(3000 - frames if is_dark else frames), clip, 5)["recall"] > 0.85
 
 
 def test_a_count_says_how_many_still_things_are_animals():
@@ -159,9 +180,10 @@ def test_an_empty_scene_is_refused(noise, source):
         CrowdTracker().track(source(film(lambda *_: None, 60, noise=noise)))
 
 
-def test_a_moving_camera_is_refused():
+@pytest.mark.parametrize("pan", [2, 25])
+def test_a_moving_camera_is_refused(pan):
     with pytest.raises(ValueError, match="camera moves"):
-        CrowdTracker().track(moving_clip(20, SHAPE, objects=2, pan=3).frames)
+        CrowdTracker().track(moving_clip(20, SHAPE, objects=2, pan=pan).frames)
 
 
 @pytest.mark.parametrize(

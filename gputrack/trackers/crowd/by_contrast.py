@@ -4,12 +4,11 @@ import numpy as np
 
 from gputrack.backends import Backend, Buffer
 from gputrack.frame import Frame
-from gputrack.trackers.crowd.finder import Foreground, PieceFinder
+from gputrack.trackers.crowd.finder import Foreground, Necks, PieceFinder
 from gputrack.trackers.crowd.pieces import Pieces
 from gputrack.trackers.crowd.survey import LEAST_THRESHOLD, Survey
 from gputrack.trackers.parts.scene import THRESHOLD, ZERO, SceneEvidence
 
-_NECK_SMOOTHING = 0.18  # of a body's thickness
 _SCENE_EVERY = 8  # frames
 _ENOUGH_TO_FADE = 4  # bodies; fewer may dim for reasons of their own
 _FADING_RATE = 0.6
@@ -17,15 +16,15 @@ _MOST_FADING = 6.0
 
 
 class ContrastFinder(PieceFinder):
-    def __init__(self, backend: Backend, arena: np.ndarray | None, survey: Survey, parts_at_necks: bool) -> None:
+    def __init__(self, backend: Backend, arena: np.ndarray | None, survey: Survey, necks: Necks | None) -> None:
         super().__init__(backend, arena)
         self._scene = SceneEvidence(backend, survey.scene)
         self._smoothing = survey.smoothing
-        self._neck_smoothing = max(_NECK_SMOOTHING * survey.thickness, 1.0) if parts_at_necks else None
+        self._necks = necks
         first = survey.scene.threshold
         self._thresholds = min(max(first / _MOST_FADING, LEAST_THRESHOLD * survey.noise), first), first * _MOST_FADING
         self._usual_contrast = survey.contrast / first * (THRESHOLD - ZERO)
-        self._may_fade = parts_at_necks and survey.number >= _ENOUGH_TO_FADE
+        self._may_fade = necks is not None and survey.number >= _ENOUGH_TO_FADE
         self._frames = 0
 
     def _prepare(self, frame: Frame) -> None:
@@ -34,7 +33,7 @@ class ContrastFinder(PieceFinder):
     def _foreground(self, pixels: Buffer) -> Foreground:
         raw = self._plane("raw", pixels.shape[:2])
         self._scene.compare(pixels, raw)
-        return self._outlined(raw, self._smoothing, self._neck_smoothing)
+        return self._outlined(raw, self._smoothing, self._necks)
 
     def learn(self, pieces: Pieces, is_body: np.ndarray) -> None:
         self._frames += 1

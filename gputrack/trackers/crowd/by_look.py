@@ -9,7 +9,7 @@ from gputrack.ops.contour import STEP_SIZES
 from gputrack.ops.edges import gaussian_taps
 from gputrack.ops.hashing import SAMPLE_MULTIPLE, HashedTables, make_grids
 from gputrack.ops.resample import describe_view
-from gputrack.trackers.crowd.finder import Foreground, PieceFinder
+from gputrack.trackers.crowd.finder import Foreground, Necks, PieceFinder
 from gputrack.trackers.parts.scene import THRESHOLD, ZERO, Levels
 
 _RED, _GREEN, _BLUE, _FLATNESS, _MEAN_RED, _MEAN_GREEN, _MEAN_BLUE, _MEAN_FLATNESS = range(8)
@@ -78,4 +78,4 @@ class LookFinder(PieceFinder):
             backend.edges.luminance(features[_FLATNESS].reshape((*self._shape, 1)), _CUT_COST, 0.0, costs[axis])
         backend.contour.solve(force, costs, _CONTOUR_STEPS, *STEP_SIZES, inside)
         backend.scene.compare(inside[:height].reshape((height, width, 1)), self._black, self._terms, raw)
-        return self._outlined(raw, 1.0, max(1.0, self._size / 4))
+        return self._outlined(raw, 1.0, Necks.between(1.4 * self._size, are_round=False))

@@ -11,7 +11,19 @@ from gputrack.frame import Frame
 from gputrack.trackers.crowd.pieces import Pieces, PieceTable, pieces_of_labels
 from gputrack.trackers.parts.scene import THRESHOLD, ZERO
 
-_NECK = 0.84  # a pass lower than this share of the lower peak parts two bodies
+
+class Necks(NamedTuple):
+    """Where touching bodies are parted."""
+
+    smoothing: float
+    """The blur under which a neck shows as a dip, in pixels."""
+    dip: float
+    """The share of the lower peak that a pass must be under."""
+
+    @classmethod
+    def between(cls, thickness: float, are_round: bool) -> "Necks":
+        """A round body has no waist, but a rod has one long before it divides."""
+        return cls(max(0.18 * thickness, 1.0), 0.89 if are_round else 0.84)
 
 
 class Foreground(NamedTuple):
@@ -84,17 +96,17 @@ class PieceFinder(ABC):
         if self._ceiling is not None:
             self._backend.scene.confine(evidence, self._ceiling)
 
-    def _outlined(self, raw: Buffer, smoothing: float, neck_smoothing: float | None) -> Foreground:
-        """Smooth raw evidence and, given the blur under which a neck shows as a dip, part bodies at their necks."""
+    def _outlined(self, raw: Buffer, smoothing: float, necks: Necks | None) -> Foreground:
+        """Smooth raw evidence, and perhaps part the bodies in it."""
         backend, shape = self._backend, raw.shape
         evidence = self._plane("evidence", shape)
         backend.scene.smooth(raw, smoothing, evidence)
         self._confine(evidence)
-        if neck_smoothing is None:
+        if necks is None:
             return Foreground(evidence)
         heights, keys = self._plane("heights", shape), self._plane("keys", shape, np.uint16)
-        backend.scene.smooth(raw, neck_smoothing, heights)
+        backend.scene.smooth(raw, necks.smoothing, heights)
         backend.basins.split(
-            evidence, THRESHOLD, heights, ZERO, _NECK, self._plane("links", (2, *shape), np.int32), keys
+            evidence, THRESHOLD, heights, ZERO, necks.dip, self._plane("links", (2, *shape), np.int32), keys
         )
         return Foreground(evidence, keys)

@@ -1,8 +1,10 @@
-"""Deciding how to find the objects: by contrast if that finds the examples, or else by their rims or their look."""
+"""Deciding how to find the objects: by contrast, rims or look, whichever first finds the examples."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from gputrack.backends import Backend
@@ -13,12 +15,12 @@ from gputrack.session.marks import Marks
 from gputrack.trackers.crowd.by_contrast import ContrastFinder
 from gputrack.trackers.crowd.by_look import LookFinder
 from gputrack.trackers.crowd.by_rims import BORN, RimFinder
-from gputrack.trackers.crowd.finder import PieceFinder
+from gputrack.trackers.crowd.finder import Necks, PieceFinder
 from gputrack.trackers.crowd.marking import SAME_BOX, box_overlaps, ellipse_in
 from gputrack.trackers.crowd.rules import Rules
-from gputrack.trackers.crowd.spots import weighted_quantile, widened
+from gputrack.trackers.crowd.spots import blurred, weighted_quantile, widened
 from gputrack.trackers.crowd.survey import survey
-from gputrack.trackers.parts.scene import BRIGHT, DARK, THRESHOLD, ZERO
+from gputrack.trackers.parts.scene import BRIGHT, DARK, THRESHOLD, ZERO, Levels, floor_of
 
 _ROUND = 1.8  # length over thickness
 _LEAST_AREA = 0.3  # of the typical
@@ -26,6 +28,7 @@ _LEAST_PEAK = 0.56  # of the typical contrast
 _CLEAR = 1.25  # times the threshold
 _EXAMPLES_FOUND = 0.6  # the share of the examples that a method must find by itself
 _CLEAR_RIM = 110  # the score of the examples, out of 255
+_HOLLOW = 0.45
 _SOLID = 0.45  # of a piece's ellipse; a rim is hollow
 
 
@@ -62,18 +65,39 @@ def study(backend: Backend, samples: Sequence[Frame], first: Frame, examples: Ma
 def _candidates(
     backend: Backend, samples: Sequence[Frame], first: Frame, boxes: np.ndarray, given: Given
 ) -> Iterator[Method]:
+    is_round = np.median(boxes[:, 2:].max(axis=1) / boxes[:, 2:].min(axis=1)) < _ROUND
+    is_hollow = _are_hollow(first, boxes)
+    if is_round and is_hollow:
+        yield from _by_rims(backend, first, boxes, given)
     for side in (None, DARK, BRIGHT):
-        try:
+        with suppress(NothingToTrack):
             yield _by_contrast(backend, samples, first, given, side)
-        except NothingToTrack:
-            continue
-    if np.median(boxes[:, 2:].max(axis=1) / boxes[:, 2:].min(axis=1)) < _ROUND:
-        finder = RimFinder(backend, given.arena, first, boxes)
-        if finder.example_score >= _CLEAR_RIM:
-            area = np.pi * finder.radius**2
-            rules = Rules(given.count, given.divisions, area, 0.05 * area, BORN * finder.example_score, are_cells=True)
-            summary = f"round objects with rims like the examples', about {2 * finder.radius:.0f} pixels across"
-            yield Method(finder, replace(rules, pieces_are_whole=True), summary)
+    if is_round and not is_hollow:
+        yield from _by_rims(backend, first, boxes, given)
+
+
+def _are_hollow(first: Frame, boxes: np.ndarray) -> bool:
+    """Whether the examples' middles differ from the floor far less than their rims do."""
+    picture = Levels.of([first]).picture(first)
+    excess = cv2.absdiff(blurred(picture, 1.0), floor_of(picture, 8 * boxes[:, 2:].mean()))
+    regions = [Region.around(box, first.shape) for box in boxes]
+    shares = [
+        np.median(excess[r.slices][ellipse_in(r, 0.5)]) / (np.quantile(excess[r.slices], 0.95) + 1) for r in regions
+    ]
+    return bool(np.median(shares) < _HOLLOW)
+
+
+def _by_rims(backend: Backend, first: Frame, boxes: np.ndarray, given: Given) -> Iterator[Method]:
+    """One method, or none if the examples have no clear rims."""
+    finder = RimFinder(backend, given.arena, first, boxes)
+    if finder.example_score >= _CLEAR_RIM:
+        area, least_peak = np.pi * finder.radius**2, BORN * finder.example_score
+        rules = Rules(
+            given.count, given.divisions, area, 0.05 * area, least_peak, are_cells=True, pieces_are_whole=True
+        )
+        yield Method(
+            finder, rules, f"round objects with rims like the examples', about {2 * finder.radius:.0f} pixels across"
+        )
 
 
 def _examples_found(finder: PieceFinder, first: Frame, boxes: np.ndarray) -> np.ndarray:
@@ -88,9 +112,10 @@ def _examples_found(finder: PieceFinder, first: Frame, boxes: np.ndarray) -> np.
 
 def _by_contrast(backend: Backend, samples: Sequence[Frame], first: Frame, given: Given, side: int | None) -> Method:
     found = survey(samples, given.count, given.arena, given.divisions, side)
-    is_round = found.area < _ROUND * np.pi / 4 * (found.thickness + 1) ** 2
+    is_round = found.elongation < _ROUND
     parts_at_necks = found.are_cells or (is_round and found.number >= 5)
-    finder, area = ContrastFinder(backend, given.arena, found, parts_at_necks), found.area
+    necks = Necks.between(found.thickness, is_round) if parts_at_necks else None
+    finder, area = ContrastFinder(backend, given.arena, found, necks), found.area
     if parts_at_necks and len(table := finder.find(samples[len(samples) // 2]).table):
         area = min(area, weighted_quantile(table["area"], table["area"]))  # the survey saw clumps
     # A newcomer must be clear of the threshold, and an animal must be stronger than a shadow.

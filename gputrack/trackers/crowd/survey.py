@@ -28,6 +28,8 @@ from gputrack.trackers.parts.scene import (
 
 _MEASURED = 4  # samples whose patches are measured
 _CLEAR_OF_NOISE = 7.0  # standard deviations that an object's peak must reach
+_MOST_BLOTCHES = 2.0  # intensities of noise, such as a codec's, that may be smoother than the sensor's
+_TWO_TONED = 0.72  # the share of the variance that lies between two classes of pixels; a Gaussian has 0.64
 _QUARTILE = 0.674  # of a Gaussian, in standard deviations
 _LEAST_CONTRAST = 6.0  # levels
 _FLOOR_WINDOW = 0.4  # of the frame's shorter side
@@ -37,7 +39,7 @@ _CLUTTER = 0.01  # the share of the frame that still non-objects may cover in a 
 _LIKE_A_MOVER = 0.7  # of the movers' contrast
 _SMOOTHING, _LEAST_SMOOTHING = 0.08, 0.8  # the blur of the evidence: a share of a body's thickness, and pixels
 _MANY = 5  # resting bodies that make a crowd one of cells
-_CELL_EDGE = 0.35  # in place of EDGE, since cells differ in brightness and cast no shadows
+_CELL_EDGES = 0.25, 0.35  # in place of EDGE, on a calm floor and a restless one: cells differ in brightness
 _SPINDLY_EDGE = 0.18  # in place of EDGE, for animals that would otherwise fall apart at their joints
 LEAST_THRESHOLD = 3.5
 """In standard deviations of the noise."""
@@ -53,6 +55,8 @@ class Survey:
     area: float
     """Of a typical body, in pixels. Where the movers are smaller than what rests, it is theirs."""
     thickness: float
+    elongation: float
+    """Length over thickness, of the rounder bodies: the others may be clumps."""
     number: float
     """Of bodies in a typical frame."""
     are_cells: bool
@@ -73,16 +77,25 @@ class _Sided(NamedTuple):
     """Each pixel is as empty as this a fifth of the time."""
     emptiest: np.ndarray
     floor: np.ndarray
+    unit: float
+    """The levels in one intensity."""
 
     @classmethod
-    def of(cls, side: int, pictures: list[np.ndarray], planes: list[np.ndarray], floor: np.ndarray) -> "_Sided":
+    def of(
+        cls, side: int, pictures: list[np.ndarray], planes: list[np.ndarray], floor: np.ndarray, unit: float
+    ) -> "_Sided":
         """``planes`` are all the samples, ranked."""
         ranks = planes if side == BRIGHT else planes[::-1]
         images = [ranks[len(ranks) // 2], ranks[len(ranks) // 5], ranks[len(ranks) // 12], floor, *pictures]
         median, emptier, emptiest, floor, *pictures = images if side == BRIGHT else [~image for image in images]
-        return cls(side, pictures, median, emptier, emptiest, floor)
+        return cls(side, pictures, median, emptier, emptiest, floor, unit)
 
     def noise(self, sigma: float) -> float:
+        """The unrest, unless that is far more than the sensor explains: in a packed crowd, most pixels change."""
+        grain = _noise(self.pictures[0], blurred(self.pictures[0], 1.0), 0.0) / (2 * np.sqrt(np.pi) * sigma)
+        return min(self.unrest(sigma), max(1.5 * grain, _MOST_BLOTCHES * self.unit))
+
+    def unrest(self, sigma: float) -> float:
         return _noise(self.pictures[0], self.median if len(self.pictures) > 2 else self.floor, sigma)
 
     def vacated(self, spots: Spots, sigma: float, threshold: float) -> np.ndarray:
@@ -116,7 +129,9 @@ def _energy(excess: np.ndarray) -> float:
 def _noise(picture: np.ndarray, scene: np.ndarray, sigma: float) -> float:
     """From the narrower side of the differences, so that objects and their halos count for little."""
     step = max(1, min(picture.shape) // 128)
-    change = blurred(picture, sigma)[::step, ::step].astype(np.float32) - blurred(scene, sigma)[::step, ::step]
+    if sigma:
+        picture, scene = blurred(picture, sigma), blurred(scene, sigma)
+    change = picture[::step, ::step].astype(np.float32) - scene[::step, ::step]
     low, median, high = np.quantile(change, (0.25, 0.5, 0.75))
     return max(float(min(median - low, high - median)) / _QUARTILE, 0.7)
 
@@ -129,7 +144,8 @@ def _kind(excesses: Sequence[np.ndarray], noise: float, edge: float = EDGE) -> K
         if contrast < max(_CLEAR_OF_NOISE * noise, _LEAST_CONTRAST):
             return None
         found = [Spots.above(excess, edge * contrast) for excess in excesses]
-        chosen = [~spots.is_wall for spots in found]
+        # A packed crowd is one patch that spans the frame, as a wall does.
+        chosen = [~spots.is_wall | (spots.areas > 0.2 * np.prod(spots.shape)) for spots in found]
         if (kind := Kind.of(found, chosen)) is None or kind.contrast > 0.85 * contrast:
             break
         contrast = kind.contrast
@@ -159,6 +175,11 @@ def _choose_side(bright: _Sided, dark: _Sided, noise: float) -> _Sided:
     if energies.max() < 30 * noise**4 * bright.median.size or energies.max() < 3 * energies.min():
         kinds = [_still_kind(view, 1.0)[0] for view in views]
         energies += [0 if kind is None else 0.3 * kind.contrast**4 * kind.area * kind.number for kind in kinds]
+    # Between packed objects, the gaps stand out as much as they do. But gaps are all of one level, and objects are not.
+    if energies.max() < 100 * energies.min() and _is_two_toned(bright.pictures[-1]):
+        low, dim, light, high = np.quantile(blurred(bright.pictures[-1], 1.0)[::2, ::2], (0.01, 0.15, 0.85, 0.99))
+        if max(dim - low, high - light) > 1.5 * min(dim - low, high - light):
+            return bright if high - light > dim - low else dark
     stronger, weaker = views if energies[0] >= energies[1] else views[::-1]
     # Phase contrast rings a cell with a halo that may outshine it. The halo surrounds the cell, not the cell the halo.
     if energies.max() < 100 * energies.min() and _halo_share(weaker, stronger) > max(
@@ -210,12 +231,15 @@ def _resting(view: _Sided, sigma: float, noise: float, edge: float, count: int |
     return _Resting(mask, int(chosen.sum()), kind, moving is not None)
 
 
-def _thickness(excess: np.ndarray, kind: Kind) -> float:
+def _build(excess: np.ndarray, kind: Kind) -> tuple[float, float]:
+    """The thickness and elongation of the patches that are about one body."""
     spots = Spots.above(excess, EDGE * kind.contrast)
     bodies = (spots.areas > 0.4 * kind.area) & (spots.areas < 2.5 * kind.area)
     if not bodies.any():
-        return float(np.sqrt(kind.area) / 2)
-    return weighted_quantile(spots.thicknesses()[bodies], spots.peaks[bodies] ** 2)
+        return float(np.sqrt(kind.area) / 2), 4.0
+    thicknesses, weights = spots.thicknesses()[bodies], spots.peaks[bodies] ** 2
+    elongations = spots.areas[bodies] / (np.pi / 4 * (thicknesses + 1) ** 2)
+    return weighted_quantile(thicknesses, weights), weighted_quantile(elongations, weights, 0.3)
 
 
 def _is_spindly(view: _Sided, scene: np.ndarray, kind: Kind, noise: float) -> bool:
@@ -243,6 +267,18 @@ def _colour_scene(samples: Samples, grey: list[np.ndarray], threshold: float, si
 
 def _spread(pictures: list[np.ndarray], count: int) -> list[np.ndarray]:
     return [pictures[i] for i in np.unique(np.linspace(0, len(pictures) - 1, count).round().astype(int))]
+
+
+def _is_two_toned(picture: np.ndarray) -> bool:
+    """Whether the picture is objects and a floor, rather than scenery."""
+    detail = cv2.addWeighted(
+        blurred(picture, 1.0), 0.5, floor_of(picture, _FLOOR_WINDOW * min(picture.shape)), -0.5, 128
+    )
+    upper = detail > cv2.threshold(detail, 0, 1, cv2.THRESH_OTSU)[0]
+    if upper.all() or not upper.any():
+        return False
+    between = upper.mean() * (1 - upper.mean()) * (detail[upper].mean() - detail[~upper].mean()) ** 2
+    return bool(between > _TWO_TONED * detail.var())
 
 
 def _scene_under_cells(view: _Sided, kind: Kind, sigma: float) -> np.ndarray:
@@ -279,7 +315,10 @@ def survey(
     planes = ranked(pictures)
     median = planes[len(planes) // 2]
     floor = floor_of(median, _FLOOR_WINDOW * min(median.shape))
-    bright, dark = (_Sided.of(each, _spread(pictures, _MEASURED), planes, floor) for each in (BRIGHT, DARK))
+    bright, dark = (
+        _Sided.of(each, _spread(pictures, _MEASURED), planes, floor, samples.levels.gain / frames[0].gain)
+        for each in (BRIGHT, DARK)
+    )
     view = _choose_side(bright, dark, bright.noise(1.0)) if side is None else dark if side == DARK else bright
 
     sigma, edge = 1.0, EDGE
@@ -299,7 +338,7 @@ def survey(
             break
         if resting.some_move and not is_settled:
             kind = Kind(min(kind.contrast, resting.kind.contrast), min(kind.area, resting.kind.area), kind.number)
-        thickness = _thickness(excesses[len(excesses) // 2], kind)
+        thickness, elongation = _build(excesses[len(excesses) // 2], kind)
         if is_last:
             break
         # Spindly and large bodies are measured again, as they will be seen.
@@ -308,11 +347,14 @@ def survey(
         elif (sigma := _SMOOTHING * thickness) < 1.5:
             break
 
-    if camera_moves(pictures, median) and (kind is None or kind.contrast < 12 * noise):
+    is_clear = are_cells or (kind is not None and kind.contrast > 12 * view.unrest(sigma))
+    if not is_clear and camera_moves(pictures, median) and not _is_two_toned(pictures[0]):
         raise NothingToTrack("the camera moves, and CrowdTracker needs a fixed one; mark the objects for MultiTracker")
     if kind is None or resting is None:
         raise NothingToTrack("nothing stands out from the scene; mark a few of the objects as examples")
-    threshold = max((_CELL_EDGE if is_settled else edge) * kind.contrast, LEAST_THRESHOLD * noise)
+    if is_settled:
+        edge = float(np.clip(9 * _noise(view.pictures[0], scene, sigma) / kind.contrast, *_CELL_EDGES))
+    threshold = max(edge * kind.contrast, LEAST_THRESHOLD * noise)
     if not is_settled:  # so that the edges of walls give no evidence when the camera shakes by a pixel
         scene = cv2.dilate(scene, np.ones((3, 3), np.uint8))
     picture, chosen_side = (scene if view.side == BRIGHT else ~scene)[:, :, None], view.side
@@ -321,4 +363,4 @@ def survey(
         if colour is not None:
             picture, chosen_side = colour, EITHER
     empty = EmptyScene(np.ascontiguousarray(picture), samples.levels, samples.probes, chosen_side, threshold)
-    return Survey(empty, noise, kind.contrast, kind.area, thickness, kind.number, is_settled)
+    return Survey(empty, noise, kind.contrast, kind.area, thickness, elongation, kind.number, is_settled)

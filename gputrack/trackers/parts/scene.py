@@ -152,8 +152,8 @@ def camera_moves(pictures: Sequence[np.ndarray], median: np.ndarray) -> bool:
     lasting, moved = details(median)[1], []
     for picture in pictures[:: len(pictures) // 5 + 1]:
         fine, coarse = details(picture)
-        # Medians over the frame speak for the scenery, not for the objects in it.
-        grain, detail, change = (np.median(np.abs(each)) for each in (fine, coarse, coarse - lasting))
+        # Most of the frame speaks for the scenery, not for the objects in it.
+        grain, detail, change = (np.quantile(np.abs(each), 0.7) for each in (fine, coarse, coarse - lasting))
         moved.append(detail > max(1, 0.6 * grain) and change > 0.6 * detail)
     return bool(np.mean(moved) > 0.5)
 
