@@ -103,16 +103,20 @@ def test_a_halo_brighter_than_its_cell_is_not_the_object():
     assert all_found(tracker.track(film(draw, 4, scene(100))), len(GRID)) and "darker" in tracker.summary
 
 
-def test_a_spider_is_one_animal():
+@pytest.mark.parametrize("speed", [5, 0])
+@pytest.mark.parametrize("count", [None, 2])
+def test_a_spider_is_one_animal(speed, count):
     def draw(image, time):
-        x, y = 45 + 5 * time, 60
+        body(image, 20 + 8 * time, 200, 40, (5, 3))
+        x, y = 45 + speed * time, 60
         for angle in np.arange(8) * np.pi / 4:
             knee, foot = ((round(x + reach * np.cos(angle)), round(y + reach * np.sin(angle))) for reach in (22, 40))
             cv2.line(image, (x, y), knee, 140, 2)
             cv2.line(image, knee, foot, 40, 2)
         body(image, x, y, 40, (5, 5))
 
-    assert all_found(CrowdTracker().track(film(draw, 30, scene(shape=(240, 300)), noise=1)), 1)
+    tracks = CrowdTracker(count=count).track(film(draw, 30, scene(shape=(240, 300)), noise=1))
+    assert all_found(tracks, 2) and len(ids_near(tracks, 10, 45 + 10 * speed, 60)) == 1
 
 
 def test_cells_are_followed_as_they_bleach():

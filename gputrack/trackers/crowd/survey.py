@@ -219,7 +219,11 @@ def _resting(view: _Sided, sigma: float, noise: float, edge: float, count: int |
     else:
         is_alike = ~spots.is_wall & is_strong & (spots.areas > 0.5 * kind.area)
         chosen = is_vacated & ~spots.is_wall & is_strong & (spots.areas > 0.25 * kind.area)
-        if spots.areas[~is_vacated & ~spots.is_wall].sum() > _CLUTTER * excess.size:
+        # Two large animals at rest are not clutter. But all that is on the other side of the floor is.
+        sleepers = np.sort(spots.areas[is_alike & ~is_vacated])[-2:].sum()
+        opposite = Spots.above(_excess(view.floor, view.median, sigma), threshold)
+        clutter = spots.areas[~is_vacated & ~spots.is_wall].sum() - sleepers + opposite.areas[~opposite.is_wall].sum()
+        if clutter > _CLUTTER * excess.size:
             chosen &= vacated > _WHOLLY_VACATED
         else:
             is_alike &= spots.peaks > _LIKE_A_MOVER * (still or moving).contrast
@@ -324,7 +328,8 @@ def survey(
     sigma, edge = 1.0, EDGE
     for is_last in (False, True):
         noise = view.noise(sigma)
-        if (resting := _resting(view, sigma, noise, edge, count)) is None:
+        # Patches can be counted against the count only once they are known to be bodies, and not limbs.
+        if (resting := _resting(view, sigma, noise, edge, count if is_last and edge == EDGE else None)) is None:
             kind = None
             break
         is_settled = are_cells or (resting.number >= max(_MANY, 0.4 * resting.kind.number) and edge == EDGE)
@@ -344,7 +349,9 @@ def survey(
         # Spindly and large bodies are measured again, as they will be seen.
         if not are_cells and _is_spindly(view, np.where(widened(resting.mask, 8), view.floor, scene), kind, noise):
             edge = _SPINDLY_EDGE
-        elif (sigma := _SMOOTHING * thickness) < 1.5:
+        elif _SMOOTHING * thickness > 1.5:
+            sigma = _SMOOTHING * thickness
+        elif count is None or not resting.number:
             break
 
     is_clear = are_cells or (kind is not None and kind.contrast > 12 * view.unrest(sigma))
