@@ -50,6 +50,7 @@ def test_2000_objects_against_20(race):
     race.report(per_frame(race, tracker, particles(2000)), {"20 objects": seconds}, 0.5)
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")  # trackpy's own use of pandas
 @pytest.mark.parametrize("count", [1000, 2000])
 def test_many_objects_against_trackpy(race, count):
     frames, tracker = particles(count), gputrack.CrowdTracker(device=race.device)

@@ -1,7 +1,7 @@
 """CrowdTracker keeps ids, and behaves as a session should."""
 
+import copy
 import gc
-import io
 import pickle
 import tracemalloc
 
@@ -194,20 +194,13 @@ def test_live_it_waits_for_objects_and_learns_the_scene():
     assert sorted(round(e.box[1] + e.box[3] / 2, -1) for e in last.values() if e.found) == [30, 90]
 
 
-def pickled(tracker):
-    file, backend = io.BytesIO(), tracker.tracker.backend
-    saver = type("Saver", (pickle.Pickler,), {"persistent_id": lambda _, item: "cpu" if item is backend else None})
-    loader = type("Loader", (pickle.Unpickler,), {"persistent_load": lambda *_: backend})
-    saver(file).dump(tracker)
-    return loader(io.BytesIO(file.getvalue())).load()
-
-
-def test_a_pickle_goes_on_exactly_as_the_original():
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda tracker: pickle.loads(pickle.dumps(tracker))])
+def test_a_copy_goes_on_exactly_as_the_original(duplicate):
     frames, tracker = film(crossing), CrowdTracker()
     tracker.init(frames[0])
     for frame in frames[1:14]:
         tracker.update(frame)
-    twin = pickled(tracker)
+    twin = duplicate(tracker)
     for frame in frames[14:]:
         ours, theirs = tracker.update(frame), twin.update(frame)
         assert repr(ours) == repr(theirs) and len(ours) == 2
