@@ -108,10 +108,10 @@ def vary_weights(lab, clips):
 
 
 def compare_cues(lab, groups, seeds):
-    """IVT against MIVT on each group of clips, and MIVT's cue weights over time."""
+    """IVT against MIVT, both as published, on each group of clips, and MIVT's cue weights over time."""
     figure, tracks = new_figure(4 * len(groups), 4), {}
     for axes, (group, clips) in zip(figure.subplots(1, len(groups)), groups.items(), strict=True):
-        results = lab.run(f"cues-{group}", clips, {"IVT": {"name": "ivt"}, "MIVT": {"name": "mivt"}}, seeds)
+        results = lab.run(f"cues-{group}", clips, {"IVT": paper(name="ivt"), "MIVT": paper(name="mivt")}, seeds)
         lab.tabulate(f"IVT and MIVT on {group} clips", results, "AUC")
         curves = {name: [run.success for row in results.values() for run in row[name]] for name in ("IVT", "MIVT")}
         draw_success(axes, {name: np.mean(each, axis=0) for name, each in curves.items()})

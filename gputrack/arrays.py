@@ -10,6 +10,7 @@ import numpy as np
 Array: TypeAlias = Any
 """A NumPy array or, for data that is already on a GPU, a CuPy array. NumPy's functions work on both."""
 
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 _DLPACK_CUDA = (2, 13)  # plain and managed memory
 
 
@@ -21,17 +22,21 @@ def gpu_index(data: Any) -> int | None:
     return int(index) if kind in _DLPACK_CUDA else None
 
 
-def _is_cupy(data: Any) -> bool:
+def is_cupy(data: Any) -> bool:
     return type(data).__module__.partition(".")[0] == "cupy"
 
 
 def on_device_of(array: Any) -> AbstractContextManager:
     """CuPy computes on the current GPU, so whatever computes with an array must first make the array's GPU current."""
-    return array.device if _is_cupy(array) else nullcontext()
+    return array.device if is_cupy(array) else nullcontext()
 
 
-def as_array(data: Any, name: str, *, keep_on_gpu: bool = False, scan: bool = True) -> Array:
-    """View ``data`` as an array of real numbers, with no copy where its library allows. ``scan`` refuses NaN."""
+def as_array(data: Any, name: str, *, keep_on_gpu: bool = False, scan: bool = True, largest: float = math.inf) -> Array:
+    """View ``data`` as an array of real numbers, with no copy where its library allows.
+
+    ``scan`` refuses NaN, infinity and floats beyond ``±largest``. An array that stays on a GPU is not scanned, since
+    the host would have to wait for the answer.
+    """
     data = _in_numpy_types(data)
     if isinstance(data, np.ndarray):
         array = np.asarray(data)
@@ -47,23 +52,40 @@ def as_array(data: Any, name: str, *, keep_on_gpu: bool = False, scan: bool = Tr
         raise TypeError(f"{name} must hold real numbers, got {type(data).__name__} of dtype {array.dtype}")
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    if scan and array.dtype.kind == "f":
-        with on_device_of(array):
-            if not np.isfinite(array).all():
-                raise ValueError(f"{name} holds NaN or infinity; every value must be finite")
+    if scan and isinstance(array, np.ndarray):
+        check_values(array, name, largest)
     return array
+
+
+def check_values(array: Array, name: str, largest: float = math.inf) -> None:
+    """Refuse NaN, infinity and floats beyond ``±largest``. For an array on a GPU, this waits."""
+    if array.dtype.kind != "f" or not array.size:
+        return
+    with on_device_of(array):
+        if largest >= float(np.finfo(array.dtype).max):
+            is_finite, peak = bool(np.isfinite(array).all()), 0.0
+        else:
+            peak = max(float(array.max()), -float(array.min()))
+            is_finite = math.isfinite(peak)
+    if not is_finite:
+        raise ValueError(f"{name} holds NaN or infinity; every value must be finite")
+    if peak > largest:
+        raise ValueError(
+            f"{name} reaches ±{peak:.3g}, which overflows float32 here; the most is ±{largest:.3g}. "
+            "Rescale it, or replace its no-data values"
+        )
 
 
 def _as_cupy(data: Any, index: int) -> Array:
     import cupy
 
     with cupy.cuda.Device(index):  # PyTorch exports only from the current GPU
-        return data if _is_cupy(data) else cupy.from_dlpack(data)
+        return data if is_cupy(data) else cupy.from_dlpack(data)
 
 
 def _downloaded(data: Any) -> np.ndarray:
     """By the array's own library, since PyTorch does not download through DLPack."""
-    if _is_cupy(data):
+    if is_cupy(data):
         with data.device:
             return data.copy().get()  # getting a strided array would cancel the caller's ``stream.use()``
     return np.from_dlpack(data.cpu()) if hasattr(data, "cpu") else np.from_dlpack(data, device="cpu")

@@ -1,12 +1,13 @@
 """One checked frame, and the intensity mapping that a video's first frame fixes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from gputrack.arrays import Array, as_array, as_count, on_device_of
+from gputrack.arrays import Array, as_array, as_count, check_values, gpu_index, on_device_of
 from gputrack.geometry import Region, Shape
 from gputrack.intensity import guess_intensity_range, held_near, rescaled, suits_float32
 
@@ -70,13 +71,15 @@ def as_size(size: Any) -> Shape:
     return shape
 
 
-def as_pixels(image: Any, name: str = "frame", channels: Channels = None, *, keep_on_gpu: bool = False) -> Array:
+def as_pixels(
+    image: Any, name: str = "frame", channels: Channels = None, *, keep_on_gpu: bool = False, largest: float = math.inf
+) -> Array:
     """View any accepted image as ``(H, W, 1|3)``."""
     if hasattr(image, "getbands") and image.mode not in _PLAIN_PIL_MODES:
         image = image.convert("RGB")
     if len(shape := getattr(image, "shape", ())) in (2, 3):  # refuse before anything reads the pixels
         check_frame_size(tuple(sorted(shape)[-2:]) if 0 not in shape else (0, 0), name)
-    pixels = as_array(image, name, keep_on_gpu=keep_on_gpu)
+    pixels = as_array(image, name, keep_on_gpu=keep_on_gpu, largest=largest)
     if pixels.ndim == 2:
         pixels = pixels[:, :, None]
     if pixels.ndim != 3:
@@ -114,6 +117,8 @@ class FrameChecker:
 
     def __call__(self, image: Any) -> Frame:
         pixels = as_pixels(image, "frame", self._channels, keep_on_gpu=self._keep_on_gpu)
+        if self._layout is None and gpu_index(pixels) is not None:
+            check_values(pixels, "frame")  # later frames on a GPU are not worth a wait
         shape, dtype = self._layout = self._layout or (pixels.shape, pixel_type(pixels))
         if pixels.shape[:2] != shape[:2]:
             raise ValueError(

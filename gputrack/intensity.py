@@ -90,7 +90,7 @@ def rescaled(pixels: Array, low: float, high: float) -> Array:
     shrink = 1 / 64 if max(abs(low), abs(high)) > _LARGEST else 1.0  # so that differences stay finite
     values, low, high = pixels.astype(np.float64) * shrink, low * shrink, high * shrink
     span = high - low
-    near = np.clip(values, low - span, high + _HEADROOM * span)
+    near = _clipped(values, low - span, high + _HEADROOM * span)
     return ((near - low) / span * 255).astype(np.float32)
 
 
@@ -109,4 +109,11 @@ def held_near(pixels: Array, low: float, high: float) -> Array:
         return pixels
     if pixels.dtype == np.float16:  # it may not hold the bounds
         pixels = pixels.astype(np.float32)
-    return np.clip(pixels, floor, ceiling)
+    return _clipped(pixels, floor, ceiling)
+
+
+def _clipped(values: Array, floor: float, ceiling: float) -> Array:
+    """NaN, which only a frame on a GPU can hold, becomes the floor."""
+    if values.dtype.kind == "f" and gpu_index(values) is not None:
+        return np.fmin(np.fmax(values, floor), ceiling)
+    return np.clip(values, floor, ceiling)

@@ -1,12 +1,7 @@
 // The edge indicator g = 1 / (1 + |∇(G ∗ I)|²), and the weights that the DGACM paper builds from it.
 // One thread per pixel. Borders are mirrored about their last pixel.
 #include "common.cuh"
-
-__device__ inline int mirror(int at, int size) {
-    if (at >= 0 && at < size) return at;
-    const int period = max(2 * size - 2, 1), phase = abs(at) % period;
-    return min(phase, period - phase);
-}
+#include "drlse.cuh"
 
 extern "C" __global__ void luminance(const Pixel* __restrict__ pixels, int count, int channels, float gain, float offset,
                                      float* __restrict__ grey) {

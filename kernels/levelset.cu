@@ -4,16 +4,12 @@
 // Each thread owns CELLS cells and keeps their weights in registers. The image's border is mirrored by indexing,
 // not by a mirrored halo, whose rounding could differ from its twin's and give a flat border a direction.
 #include "common.cuh"
+#include "drlse.cuh"
 
 #define HALO (2 * STEPS)
 #define SPAN_X (TILE_WIDTH + 2 * HALO)
 #define SPAN_Y (TILE_HEIGHT + 2 * HALO)
 #define CELLS ((SPAN_X * SPAN_Y + THREADS - 1) / THREADS)
-#define PI 3.14159265f
-
-// The offset to a neighbour along one axis, turned round at the border.
-__device__ inline int backward(int at, int size) { return at > 0 ? -1 : size > 1 ? 1 : 0; }
-__device__ inline int forward(int at, int size) { return at < size - 1 ? 1 : size > 1 ? -1 : 0; }
 
 // Grid: tiles in x, tiles in y, fields. A weight's stride is 0 when the batch shares it.
 extern "C" __global__ void __launch_bounds__(THREADS)
@@ -60,10 +56,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             const float above = phi[cell + backward(ys[c], height) * SPAN_X];
             const float below = phi[cell + forward(ys[c], height) * SPAN_X];
             const float dx = 0.5f * (right - left), dy = 0.5f * (below - above), length = sqrtf(dx * dx + dy * dy);
-            const float inverse = __fdividef(1.0f, length + 1e-10f), s = fminf(length, 1.0f);
+            const float inverse = __fdividef(1.0f, length + 1e-10f);
             normal_x[cell] = dx * inverse;
             normal_y[cell] = dy * inverse;
-            factor[cell] = __sinf(PI - 2.0f * PI * s) * (0.5f / PI) - s;  // __sinf is accurate within ±π
+            factor[cell] = well_factor(length);
             laplacian[c] = (left + right) + (above + below) - 4.0f * value[c];
         }
         __syncthreads();
@@ -80,9 +76,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                                      (factor[cell + u * SPAN_X] * above + factor[cell + d * SPAN_X] * below);
             float change = mu * (0.5f * divergence + laplacian[c]);
             if (fabsf(value[c]) < epsilon) {
-                const float dirac = (1.0f + __cosf(value[c] * (PI / epsilon))) * (0.5f / epsilon);
                 const float pull = w_x[c] * normal_x[cell] + w_y[c] * normal_y[cell];
-                change += dirac * (0.5f * (pull + w[c] * ((left + right) + (above + below))) + area[c]);
+                const float bend = (left + right) + (above + below);
+                change += dirac(value[c], epsilon) * (0.5f * (pull + w[c] * bend) + area[c]);
             }
             phi[cell] = value[c] += timestep * change;
         }

@@ -161,6 +161,7 @@ def sweep(gpu: Backend, emulator: bool) -> bool:
     print(f"In use: {levelset.KERNELS.constants}. Times are the best of several replays, with a wait for the result.")
     for tiling in fitting[::9] if emulator else fitting:
         levelset.KERNELS = levelset._tiled(*tiling)
+        replays.forget()  # they hold the last tiling's kernel
         try:
             np.testing.assert_allclose(evolved(gpu), expected, atol=0.01)
             times = [seconds(fields, steps) for fields, (_, steps) in zip(inputs, sizes, strict=True)]

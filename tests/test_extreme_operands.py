@@ -1,4 +1,4 @@
-"""A huge finite value may overflow an operation's result, but must never make it index outside its arrays."""
+"""A huge finite value gives a finite result or a clear error, and never makes an operation index outside its arrays."""
 
 import numpy as np
 import pytest
@@ -22,14 +22,33 @@ CALLS = {
     "resample": lambda x: ops.resample_window(x, BOX, (9, 9), **CPU),
     "warp by flow": lambda x: ops.warp_by_flow(x, np.array([x, x]), **CPU),
     "patches": lambda x: ops.warp_patches(x, np.eye(2, 3)[None], **CPU),
+    "erode": lambda x: ops.erode(x, 2, **CPU),
+    "volume edges": lambda x: ops.edge_indicator(np.array([x, x]), ndim=3, **CPU),
+    "linear": lambda x: ops.LinearSVM(**CPU).fit(x, SIGNS).decision_function(x),
     "segment": lambda x: segment(x, box=BOX, **CPU),
 }
 
 
+MAY_REFUSE = ("edges", "volume edges", "level set", "flow", "linear", "resample")
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", CALLS)
-def test_a_no_data_value_gives_a_result_of_the_usual_shape(name):
-    for value in (np.finfo(np.float32).min, np.finfo(np.float32).max, 1e9):
-        image = PLAIN.copy()
-        image[20, 20] = value
-        assert CALLS[name](image).shape == CALLS[name](PLAIN).shape
+@pytest.mark.parametrize("value", [np.finfo(np.float32).min, np.finfo(np.float32).max, 1e20, 1e14, 1e9])
+def test_a_no_data_value_gives_a_finite_result_of_the_usual_shape_or_is_refused(name, value):
+    image = PLAIN.copy()
+    image[20:23, 20:23] = value
+    try:
+        result = CALLS[name](image)
+    except ValueError as error:
+        assert name in MAY_REFUSE and ("float32" in str(error) or "scale" in str(error))
+    else:
+        assert result.shape == CALLS[name](PLAIN).shape and np.isfinite(result).all()
+
+
+@pytest.mark.parametrize("name", [*MAY_REFUSE, "dilate", "erode", "contour"])
+def test_float64_beyond_float32_is_refused(name):
+    image = PLAIN.astype(float)
+    image[20, 20] = -1e39
+    with pytest.raises(ValueError, match="overflows float32"):
+        CALLS[name](image)

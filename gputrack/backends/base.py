@@ -2,7 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -113,6 +113,13 @@ class Backend(ABC, Families):
 
         Buffers and scalar arguments must be the same on every run, so keep what varies in buffers.
         """
+
+    def run(self, kernels: Callable[..., None], inputs: list[Buffer], result: Buffer, *settings: Hashable) -> None:
+        """Call ``kernels(self, *inputs, result, *settings)``, which only queues kernels.
+
+        A GPU replays the graph of an earlier call with the same shapes and settings.
+        """
+        kernels(self, *inputs, result, *settings)
 
     @abstractmethod
     def sibling(self) -> "Backend":

@@ -27,6 +27,7 @@ from gputrack.backends.cuda import (
     subspace,
     summary,
     svm,
+    volume,
     warp,
 )
 
@@ -143,6 +144,10 @@ class Families:
     class svm:
         score = staticmethod(svm.score)
         gram = staticmethod(svm.gram)
+
+    class volume:
+        evolve = staticmethod(volume.evolve)
+        indicator = staticmethod(volume.indicator)
 
     class warp:
         patch_errors = staticmethod(warp.patch_errors)

@@ -19,7 +19,7 @@ TrackerOption = Annotated[
 ]
 PresetOption = Annotated[
     str | None,
-    typer.Option("--preset", metavar="NAME", help="A variant of dgacm, such as paper.", rich_help_panel=_PANEL),
+    typer.Option("--preset", metavar="NAME", help="A tracker's variant, such as paper.", rich_help_panel=_PANEL),
 ]
 DeviceOption = Annotated[
     str,

@@ -6,7 +6,7 @@ from gputrack.arrays import as_count
 from gputrack.backends import Device
 from gputrack.frame import pixel_type
 from gputrack.geometry import Shape
-from gputrack.ops.histograms import ColourBins, whole
+from gputrack.ops.histograms import binned_pixels, whole
 from gputrack.ops.placement import Placement
 
 
@@ -26,11 +26,10 @@ def block_histograms(
 ) -> Any:
     """``(rows, columns, prod(bins))``: the ``color_histograms`` of the block at each ``(column, row) * stride``."""
     with Placement(device, image) as place:
-        backend, pixels = place.backend, place.pixels(image)
+        backend, (pixels, colours) = place.backend, binned_pixels(place, image, bins, value_range)
         size, stride = as_count(size, "size", 1), as_count(stride, "stride", 1)
         if size > min(pixels.shape[:2]):
             raise ValueError(f"size={size} does not fit in the {pixels.shape[1]}x{pixels.shape[0]} image")
-        colours = ColourBins.checked(pixels, bins, value_range)
         codes = colours.codes(backend, backend.upload(pixels, pixel_type(pixels)), whole(backend, pixels.shape))
         histograms = backend.empty((*block_grid(pixels.shape, size, stride), colours.total))
         backend.blocks.describe(codes, size, stride, histograms)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from gputrack.arrays import as_count, broadcast
-from gputrack.backends import Device
+import numpy as np
+
+from gputrack.arrays import as_count, gpu_index
+from gputrack.backends import Backend, Buffer, Device
 from gputrack.ops.placement import Placement
 
 STEP_SIZES = (0.525, 0.233)
@@ -20,8 +22,14 @@ def convex_contour(force: Any, length_cost: Any = 1.0, *, iterations: int = 20, 
     """
     with Placement(device, force) as place:
         backend, pull, costs = place.backend, place.plane(force, "force"), place.array(length_cost, "length_cost")
-        if costs.shape not in ((), pull.shape, (2, *pull.shape)) or costs.min() < 0:
+        if is_on_gpu := gpu_index(costs) is not None:  # looking for a negative cost would wait
+            costs = np.maximum(costs, 0)
+        if costs.shape not in ((), pull.shape, (2, *pull.shape)) or (not is_on_gpu and costs.min() < 0):
             raise ValueError(f"length_cost must be non-negative, and a number, {pull.shape} or {(2, *pull.shape)}")
-        costs, u = backend.upload(broadcast(costs, (2, *pull.shape))), backend.empty(pull.shape)
-        backend.contour.solve(backend.upload(pull), costs, as_count(iterations, "iterations"), *STEP_SIZES, u)
+        inputs, u = [backend.upload(pull), place.spread(costs, (2, *pull.shape))], backend.empty(pull.shape)
+        backend.run(_solve, inputs, u, as_count(iterations, "iterations"))
         return place.result(u)
+
+
+def _solve(backend: Backend, force: Buffer, costs: Buffer, u: Buffer, iterations: int) -> None:
+    backend.contour.solve(force, costs, iterations, *STEP_SIZES, u)

@@ -11,6 +11,7 @@ from gputrack.ops.placement import Placement
 
 SMALLEST_SIDE = 16  # halving stops once a side is shorter
 ITERATIONS, FULL_SIZE_ITERATIONS = 5, 2
+_LARGEST = 1e9  # the solver takes fourth powers of gradients
 
 
 class FlowSolver:
@@ -60,7 +61,7 @@ def optical_flow(
         finest_level: The flow is solved down to this many halvings of the image, and enlarged from there.
         smoothness: The pull towards the neighbours' flow, in squared grey levels a pixel. It steadies flat areas.
     """
-    with Placement(device, first) as place:
+    with Placement(device, first, _LARGEST) as place:
         backend, images = place.backend, (place.pixels(first, "first"), place.pixels(second, "second"))
         if (shape := images[0].shape[:2]) != images[1].shape[:2]:
             raise ValueError(f"first and second must have one size, got shapes {shape} and {images[1].shape[:2]}")
@@ -68,8 +69,13 @@ def optical_flow(
         for index, pixels in enumerate(images):
             backend.edges.luminance(backend.upload(pixels, pixel_type(pixels)), 1.0, 0.0, pair[index])
         settings = as_count(finest_level, "finest_level"), as_number(smoothness, "smoothness", 0, above=True)
-        FlowSolver(backend, 1, shape, *settings).solve(pair[:1], pair[1:], flow)
-        return place.result(flow[0])
+        backend.run(_solve_pair, [pair], flow, *settings)
+        return place.result(flow[0], "the flow overflowed float32; scale first and second to 0..255")
+
+
+def _solve_pair(backend: Backend, pair: Buffer, flow: Buffer, finest_level: int, smoothness: float) -> None:
+    _, height, width = pair.shape
+    FlowSolver(backend, 1, (height, width), finest_level, smoothness).solve(pair[:1], pair[1:], flow)
 
 
 def warp_by_flow(image: Any, flow: Any, *, device: Device = "auto") -> Any:

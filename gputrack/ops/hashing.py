@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gputrack.arrays import Array, as_count, as_number
+from gputrack.arrays import Array, as_count, as_number, is_cupy
 from gputrack.backends import Backend, Buffer, Device, select
 from gputrack.backends.layouts import GRIDS_PER_GROUP, TABLE_BITS
 from gputrack.ops.placement import Placement
@@ -80,7 +80,8 @@ class HashedSVM:
                 batch = slice(first, first + MAX_BATCH)
                 signs = self._as_columns((labels[batch, None] > 0) * np.float32(2) - 1)
                 self._tables.learn(self._as_columns(rows[batch]), signs[0], self.rate)
-            self._backend.release_inputs()
+            if not (is_cupy(X) and is_cupy(y)):  # CuPy's own stream keeps later writes in order
+                self._backend.release_inputs()
             return self
 
     def decision_function(self, X: Any) -> Any:

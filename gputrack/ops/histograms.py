@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gputrack.arrays import Array, as_array, as_count, as_number
+from gputrack.arrays import Array, as_array, as_count, as_number, gpu_index
 from gputrack.backends import Backend, Buffer, Device
 from gputrack.frame import as_intensity_range, pixel_type
 from gputrack.geometry import Shape
@@ -44,6 +44,16 @@ class ColourBins:
         return codes
 
 
+def binned_pixels(place: Placement, image: Any, bins: Any, value_range: Any) -> tuple[Array, ColourBins]:
+    """An image and its bins. One on a GPU is brought to 0..256 there, since asking for its range would wait."""
+    pixels = place.pixels(image)
+    if value_range is None and gpu_index(pixels) is not None and pixels.dtype not in (np.uint8, np.uint16):
+        value_range = 0, 256
+        if pixels.dtype.kind in "fb":
+            pixels = pixels * ((pixels.max() <= 1) * np.float32(255) + np.float32(1))
+    return pixels, ColourBins.checked(pixels, bins, value_range)
+
+
 def _usual_range(pixels: Array) -> tuple[float, float]:
     if pixels.dtype in (np.uint8, np.uint16):
         return 0.0, 256.0**pixels.itemsize
@@ -79,11 +89,23 @@ def to_rectangles(boxes: np.ndarray, shape: Shape) -> np.ndarray:
     return sides.T.astype(np.int32, order="C")
 
 
-def _upload_covered_rows(backend: Backend, pixels: Array, boxes: Any) -> tuple[Buffer, Buffer, Buffer]:
+def _rectangles_on_gpu(boxes: Array, shape: Shape) -> Array:
+    """As ``to_rectangles``, with nothing from the host. NaN gives an empty one."""
+    x, y, w, h = (np.rint(boxes[:, column].astype(np.float64)) for column in range(4))
+    sides = zip((x, y, x + w, y + h), shape[::-1] * 2, strict=True)
+    left, top, right, bottom = (np.fmin(np.fmax(side, 0), limit) for side, limit in sides)
+    return np.stack([left, top, right, bottom], 1) * ((left < right) & (top < bottom))[:, None]
+
+
+def _upload_covered_rows(place: Placement, pixels: Array, boxes: Any) -> tuple[Buffer, Buffer, Buffer]:
     """The rows that the boxes and their neighbours lie in, the boxes there, and the least work that codes them."""
-    boxes = as_array(boxes, "boxes")
+    backend = place.backend
+    boxes = as_array(boxes, "boxes") if gpu_index(boxes) is None else place.array(boxes, "boxes")
     if boxes.size and (boxes.ndim not in (1, 2) or boxes.shape[-1] != 4):
         raise ValueError(f"boxes must have shape (N, 4), rows of (x, y, w, h), got {boxes.shape}")
+    if gpu_index(boxes) is not None:
+        on_device = backend.upload(_rectangles_on_gpu(boxes.reshape(-1, 4), pixels.shape[:2]), np.int32)
+        return backend.upload(pixels, pixel_type(pixels)), on_device, whole(backend, pixels.shape)
     rectangles = to_rectangles(boxes.reshape(-1, 4), pixels.shape[:2])
     sides = rectangles.T.copy()
     (left, top), (right, bottom) = sides[:2].min(1, initial=2**30).tolist(), sides[2:].max(1, initial=0).tolist()
@@ -109,9 +131,8 @@ def color_histograms(
     That is by default the whole range of uint8 or uint16, and for other types 0..1 or 0..256, whichever holds them.
     """
     with Placement(device, image) as place:
-        pixels = place.pixels(image)
-        colours = ColourBins.checked(pixels, bins, value_range)
-        rows, rectangles, wanted = _upload_covered_rows(place.backend, pixels, boxes)
+        pixels, colours = binned_pixels(place, image, bins, value_range)
+        rows, rectangles, wanted = _upload_covered_rows(place, pixels, boxes)
         return place.result(
             count_codes(place.backend, colours.codes(place.backend, rows, wanted), rectangles, colours.total)
         )
@@ -123,7 +144,7 @@ def lbp_histograms(image: Any, boxes: Any, *, device: Device = "auto") -> Any:
     The 8 neighbours lie on the unit circle, as in scikit-image, and borders replicate. Rows sum to 1.
     """
     with Placement(device, image) as place:
-        rows, rectangles, wanted = _upload_covered_rows(place.backend, place.pixels(image), boxes)
+        rows, rectangles, wanted = _upload_covered_rows(place, place.pixels(image), boxes)
         return place.result(count_codes(place.backend, lbp_codes(place.backend, rows, wanted), rectangles, LBP_BINS))
 
 

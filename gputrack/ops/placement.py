@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gputrack.arrays import Array, as_array, gpu_index
+from gputrack.arrays import FLOAT32_MAX, Array, as_array, broadcast, gpu_index
 from gputrack.backends import Buffer, Device, select
 from gputrack.frame import as_pixels, check_frame_size
 
@@ -15,10 +15,11 @@ class Placement:
     """One call's back end. Results are of the kind, and on the device, of ``like``: the call's main array.
 
     Within ``with``, the back end's GPU is current, and so can compute with all the arrays that this gives.
+    Host arrays are refused if they hold NaN or go beyond ``±largest``. Those on a GPU are not read, which would wait.
     """
 
-    def __init__(self, device: Device, like: Any) -> None:
-        self._like = like
+    def __init__(self, device: Device, like: Any, largest: float = FLOAT32_MAX) -> None:
+        self._like, self._largest = like, largest
         self._home = gpu_index(like)
         self.backend = select(self._home if device == "auto" and self._home is not None else device)
 
@@ -32,15 +33,15 @@ class Placement:
         del self._current
 
     def array(self, data: Any, name: str, *, scan: bool = True) -> Array:
-        """A finite array, left on its GPU if the call runs on one.
+        """An array, left on its GPU if the call runs on one.
 
         Scanning for NaN can cost more than a kernel. If NaN would reach the result, ``result`` can find it there.
         """
-        return self._brought(as_array(data, name, keep_on_gpu=self.backend.on_gpu, scan=scan))
+        return self._brought(as_array(data, name, keep_on_gpu=self.backend.on_gpu, scan=scan, largest=self._largest))
 
     def pixels(self, image: Any, name: str = "image") -> Array:
         """An image as ``(H, W, 1|3)``, left on its GPU if the call runs on one."""
-        return self._brought(as_pixels(image, name, keep_on_gpu=self.backend.on_gpu))
+        return self._brought(as_pixels(image, name, keep_on_gpu=self.backend.on_gpu, largest=self._largest))
 
     def plane(self, data: Any, name: str, *, scan: bool = True) -> Array:
         """An ``(H, W)`` array, left on its GPU if the call runs on one."""
@@ -50,15 +51,20 @@ class Placement:
         check_frame_size(plane.shape, name)
         return plane
 
+    def spread(self, array: Array, shape: tuple[int, ...]) -> Buffer:
+        """The array broadcast to ``shape``. A small host array is sent first, and grows on the device."""
+        if self.backend.on_gpu and isinstance(array, np.ndarray) and array.shape != shape:
+            array = self.backend.export(self.backend.upload(array))
+        return self.backend.upload(broadcast(array, shape))
+
     def result(self, buffer: Buffer, fault: str | None = None) -> Any:
-        """The buffer in the caller's kind of array. ``fault`` is the error to raise if it is not all finite."""
-        if fault and not np.isfinite(self.backend.export(buffer)).all():
-            raise ValueError(fault)
-        like = self._like
-        if isinstance(like, np.ndarray) or not hasattr(like, "__dlpack__"):
-            return self.backend.download(buffer)
-        stays = self.backend.name == f"cuda:{self._home}"
+        """The buffer in the caller's kind of array. ``fault`` is the error if it reaches the host and is not finite."""
+        like, stays = self._like, self.backend.name == f"cuda:{self._home}"
         array: Array = self.backend.export(buffer) if stays else self.backend.download(buffer)
+        if fault and not stays and not np.isfinite(array).all():
+            raise ValueError(fault)
+        if isinstance(like, np.ndarray) or not hasattr(like, "__dlpack__"):
+            return array
         library = sys.modules[type(like).__module__.partition(".")[0]]
         if library.__name__ != "cupy":
             with array.device if stays else nullcontext():  # CuPy orders an export on the current device's stream

@@ -43,4 +43,4 @@ def resample_window(image: Any, box: Box, size: Shape, *, device: Device = "auto
         source = backend.upload(pixels, pixel_type(pixels)).reshape(-1)
         planes = backend.empty((1, pixels.shape[2], *shape))
         backend.resample.resample(source, backend.upload(describe_view(pixels.shape, window, shape), VIEW), planes)
-        return place.result(planes[0])
+        return place.result(planes[0], "image has values so large that their sums overflow float32")

@@ -11,6 +11,8 @@ from gputrack.ops.placement import Placement
 MAX_FEATURES = 4096
 _MAX_NEWTON_STEPS = 100
 _TOLERANCE = 1e-4
+_LARGEST = 1e15  # sums of products stay finite
+_OUT_OF_RANGE = f"X must be finite and within ±{_LARGEST:g}; scale its features"
 
 
 class LinearSVM:
@@ -36,7 +38,7 @@ class LinearSVM:
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit rows ``X`` to labels ``y``: above 0 is the positive class, and anything else the negative."""
-        with Placement(self.device, X) as place:
+        with Placement(self.device, X, _LARGEST) as place:
             backend, samples, labels = place.backend, _as_samples(place, X), as_array(y, "y")
             if labels.shape != samples.shape[:1] or len(np.unique(labels)) > 1 + (labels.min() <= 0 < labels.max()):
                 raise ValueError(
@@ -45,6 +47,8 @@ class LinearSVM:
             signs, size = np.where(labels > 0, 1.0, -1.0), samples.shape[1] + 1
             weights = self.weights_ if len(self.weights_) == size else np.zeros(size)
             slack = 1 - signs * backend.download(_scores(backend, samples, weights))
+            if not np.isfinite(slack).all():  # samples on a GPU have not been scanned
+                raise ValueError(_OUT_OF_RANGE)
             products, ridge = backend.empty((size + 1, size + 1)), 1 / (2 * self.C)
 
             def cost(weights: np.ndarray, slack: np.ndarray) -> float:
@@ -57,7 +61,9 @@ class LinearSVM:
                     samples, backend.upload(inside, np.int32), backend.upload((signs * slack)[inside]), products
                 )
                 moments = backend.download(products).astype(float)
-                step = np.linalg.solve(moments[:-1, :-1] + ridge * np.eye(size), moments[:-1, -1] - ridge * weights)
+                if not np.isfinite(moments).all():
+                    raise ValueError(_OUT_OF_RANGE)
+                step = _solved(moments[:-1, :-1] + ridge * np.eye(size), moments[:-1, -1] - ridge * weights)
                 gain, before = signs * backend.download(_scores(backend, samples, step)), cost(weights, slack)
                 length = next(
                     (t for t in 0.5 ** np.arange(20) if cost(weights + t * step, slack - t * gain) <= before), 0
@@ -70,16 +76,23 @@ class LinearSVM:
 
     def decision_function(self, X: Any) -> Any:
         """w·x + b for each row."""
-        with Placement(self.device, X) as place:
+        with Placement(self.device, X, _LARGEST) as place:
             samples = _as_samples(place, X)
             if samples.shape[1] != len(self.weights_) - 1:
                 raise ValueError(f"X has {samples.shape[1]} features; first fit the SVM to samples with that many")
-            return place.result(_scores(place.backend, samples, self.weights_))
+            return place.result(_scores(place.backend, samples, self.weights_), _OUT_OF_RANGE)
 
     def predict(self, X: Any) -> Any:
         """True for the positive class."""
         with on_device_of(scores := self.decision_function(X)):
             return scores > 0
+
+
+def _solved(matrix: np.ndarray, right_side: np.ndarray) -> np.ndarray:
+    try:
+        return np.linalg.solve(matrix, right_side)
+    except np.linalg.LinAlgError:  # the ridge is lost in rounding beside huge features
+        raise ValueError("X has features too large for float32 beside the others; scale them") from None
 
 
 def _as_samples(place: Placement, data: Any) -> Buffer:

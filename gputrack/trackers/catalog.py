@@ -19,8 +19,8 @@ def make_tracker(name: str, *, preset: str | None = None, **options: Any) -> "Tr
     if name not in TRACKERS:
         raise ValueError(f"tracker must be one of {', '.join(TRACKERS)}, got {name!r}")
     if preset is not None:
-        if name != "dgacm":
-            raise ValueError(f"only the dgacm tracker has presets, got preset {preset!r} for {name}")
+        if name == "box":
+            raise ValueError(f"the box tracker has no presets, got preset {preset!r}")
         options["preset"] = preset
     module, class_name = TRACKERS[name]
     return getattr(importlib.import_module(f"gputrack.trackers.{module}"), class_name)(**options)

@@ -12,6 +12,7 @@ from gputrack.trackers.mivt.follower import MivtFollower, Options
 from gputrack.trackers.parts.follower import Followers
 
 MAX_PARTICLES, MAX_CUES = 1_000_000, 8
+PRESETS = ("default", "paper")
 DEVIATIONS = (5.0, 5.0, 0.01, 0.02, 0.002, 0.001)
 
 
@@ -19,6 +20,8 @@ class MIVT(Tracker):
     """Affine particles, a subspace for each cue, and fusion by relative sharpness. Estimates are ``AffineEstimate``s.
 
     Args:
+        preset: ``"paper"`` is the published algorithm, which takes the best particle in every frame and learns from
+            it. ``"default"`` adds giving a target up and searching for it, and keeps the last state as a particle.
         cues: ``"grey"``, ``"edge"``, or functions from an ``(H, W, 3)`` float32 frame in 0..1 to an ``(H, W)`` map.
         particles: How many states are tried in each frame.
         deviations: Of the step that each of the state's six parameters takes in a frame.
@@ -29,6 +32,7 @@ class MIVT(Tracker):
 
     def __init__(
         self,
+        preset: str = "default",
         *,
         cues: Sequence[Cue] = ("grey", "edge"),
         particles: int = 300,
@@ -38,6 +42,9 @@ class MIVT(Tracker):
         **options: Any,
     ) -> None:
         super().__init__(**options)
+        if preset not in PRESETS:
+            raise ValueError(f"preset must be one of {PRESETS}, got {preset!r}")
+        self.preset = preset
         self.cues = (cues,) if isinstance(cues, str) or not isinstance(cues, Sequence) else tuple(cues)
         known = all(callable(cue) or (isinstance(cue, str) and cue in BUILT_IN_CUES) for cue in self.cues)
         if not (known and 1 <= len(self.cues) <= MAX_CUES):
@@ -53,12 +60,13 @@ class MIVT(Tracker):
         self.forget = as_number(forget, "forget", 0, 1, above=True)
 
     def engine(self) -> Engine:
-        options = Options(self.cues, self.particles, self.deviations, self.temperature, self.forget)
+        as_published = self.preset == "paper"
+        options = Options(self.cues, self.particles, self.deviations, self.temperature, self.forget, as_published)
         return Followers(partial(MivtFollower, options=options), self.backend, self.seed)
 
 
 class IVT(MIVT):
     """MIVT with the grey cue alone. It takes MIVT's other options."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(cues=("grey",), **options)
+    def __init__(self, preset: str = "default", **options: Any) -> None:
+        super().__init__(preset, cues=("grey",), **options)

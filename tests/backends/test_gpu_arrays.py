@@ -1,5 +1,6 @@
 """Users' CuPy arrays and PyTorch tensors, on either of two GPUs and on any stream, through the stand-ins."""
 
+import gc
 import pickle
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import gputrack
 from gputrack import ops
 from gputrack.arrays import as_array
+from gputrack.backends.cuda import replays
 from gputrack.evaluation import alterations
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import jaccard
@@ -163,3 +165,83 @@ def test_a_tracker_on_a_gpu_is_restored_there_or_names_the_gpu_that_it_needs(cup
     stand_in.cupy_runtime.find_gpus.cache_clear()
     with pytest.raises(OSError, match="saved on cuda:1"):
         pickle.loads(saved)
+
+
+def host_calls(call):
+    """What the host does in a call that it has made before."""
+    call()
+    gc.collect()
+    stand_in.calls.clear()
+    stand_in.submissions.clear()
+    call()
+    gc.collect()  # a back end that is dropped must not wait either
+    return stand_in.calls + stand_in.submissions
+
+
+NEEDS_NO_HOST = {name: call for name, call in OPERATIONS.items() if name not in ("IncrementalSVD", "LinearSVM")} | {
+    "resample_window": lambda put, on: ops.resample_window(put(IMAGE), BOXES[0], (5, 7), device=on),
+    "edge_indicator in 3-D": lambda put, on: ops.edge_indicator(put(IMAGE), ndim=3, device=on),
+    "boxes from the host": lambda put, on: ops.color_histograms(put(IMAGE / 255), BOXES, device=on),
+}
+
+
+@pytest.mark.parametrize("name", NEEDS_NO_HOST)
+def test_an_operation_on_gpu_arrays_never_waits(cupy, name):
+    calls = host_calls(lambda: NEEDS_NO_HOST[name](cupy.asarray, "auto"))
+    assert calls["wait"] == 0 and 0 < calls["kernel"] + calls["graph"] <= 6
+
+
+def test_fitted_models_score_gpu_arrays_without_waiting(cupy):
+    rows = cupy.asarray(ROWS)
+    svm, svd = ops.LinearSVM().fit(rows, ROWS[:, 0] > 0), ops.IncrementalSVD(2).partial_fit(rows)
+    assert host_calls(lambda: (svm.predict(rows), svd.reconstruction_error(rows)))["wait"] == 0
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_any_number_of_steps_is_one_graph_and_reads_each_calls_own_arrays(cupy, rng, ndim):
+    settings = {"iterations": 320 if ndim == 2 else 20, "mu": 0.1, "timestep": 0.01, "ndim": ndim}
+    fields, results = rng.normal(size=(2, *(3, 6, 7)[-ndim:])), []
+    calls = host_calls(
+        lambda: results.append(ops.evolve_level_set(cupy.asarray(fields[len(results)]), 0, 0.5, **settings))
+    )
+    assert (calls["wait"], calls["capture"], calls["graph"], calls["kernel"]) == (0, 0, 1, 4)
+    for field, result in zip(fields, results, strict=True):
+        np.testing.assert_allclose(
+            result.get(), ops.evolve_level_set(field, 0, 0.5, device="cpu", **settings), atol=1e-3
+        )
+
+
+def test_graphs_keep_only_so_much_memory(cupy, monkeypatch):
+    monkeypatch.setattr(replays, "MAX_BYTES", 5 * PLANE.size * 4)
+
+    def solve(plane, iterations):
+        return ops.convex_contour(cupy.asarray(plane), iterations=iterations)
+
+    assert host_calls(lambda: solve(PLANE, 1))["capture"] == 0
+    assert host_calls(lambda: (solve(PLANE, 1), solve(PLANE, 2)))["capture"] == 2
+    assert host_calls(lambda: solve(np.tile(PLANE, 2), 1))["graph"] == 0
+
+
+def test_floats_on_a_gpu_get_the_usual_range_of_bins(cupy):
+    for image in (IMAGE, IMAGE / 255, IMAGE > 99, IMAGE.astype(int)):
+        histograms = ops.color_histograms(cupy.asarray(image), cupy.asarray([*BOXES, (np.nan, 1, 5, 5)])).get()
+        np.testing.assert_allclose(histograms[:2], ops.color_histograms(image, BOXES, device="cpu"), atol=1e-6)
+        assert not histograms[2].any()
+
+
+@pytest.mark.parametrize("name", ["dgacm", "box", "ivt"])
+def test_float_frames_on_a_gpu_cost_no_more_waits_than_bytes_and_may_hold_nan(cupy, name):
+    def waits(frames):
+        tracker = make_tracker(name, device="cuda", **{"particles": 30} if name == "ivt" else {})
+        tracker.init(cupy.asarray(frames[0]), box=CLIP.boxes[0])
+        later, found = map(cupy.asarray, frames[1:]), []
+        count = host_calls(lambda: found.append(tracker.update(next(later))))["wait"]
+        assert found[-1].found and np.isfinite(found[-1].box).all()
+        return count
+
+    floats = np.float32(CLIP.frames[:3]) / 255
+    x, y = CLIP.boxes[1, :2].astype(int)
+    floats[1:, y + 9, x + 9] = np.nan, np.inf, -np.inf
+    assert waits(floats) == waits(CLIP.frames[:3])
+    with pytest.raises(ValueError, match="frame holds NaN"):
+        waits(floats[1:])

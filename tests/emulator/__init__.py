@@ -61,6 +61,7 @@ class EmulatedRuntime:
     def __init__(self, order):
         self.order = ORDERS.index(order)
         self.calls = Counter()
+        self.stream_key = object()
 
     def allocate(self, nbytes):
         self.calls["allocation"] += 1

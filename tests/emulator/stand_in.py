@@ -17,13 +17,15 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from gputrack.backends.cuda import cupy_runtime
+from gputrack.backends.cuda import cupy_runtime, replays
 from gputrack.backends.cuda.device import Launch
 from tests.emulator import EmulatedRuntime
 
 GPUS = 2
 calls = Counter()
 """The host's waits, allocations and captures, and the bytes that arrays themselves hand to the host."""
+submissions = Counter()
+"""The kernels and graphs that the host has launched."""
 _dropped = []  # never really freed, so that a late read gives a wrong value and no crash
 
 
@@ -49,6 +51,18 @@ class Device:
 
     def require_current(self):
         assert self.id == current.devices[-1], f"GPU {self.id} is used while GPU {current.devices[-1]} is current"
+
+
+class Event:
+    def __init__(self, stream):
+        self.stream, self.done = stream, False
+
+    def reach(self):
+        self.done = True
+
+    def wait(self):
+        while not self.done:
+            self.stream.queue.popleft()()
 
 
 class Stream:
@@ -80,24 +94,24 @@ class Stream:
         self.drain()
 
     def record(self):
-        reached = []
-        self.queue.append(lambda: reached.append(True))
+        event = Event(self)
+        self.queue.append(event.reach)
+        return event
 
-        def wait():
-            while not reached:
-                self.queue.popleft()()
-
-        return wait
-
-    def wait_event(self, wait):
-        self.queue.append(wait)
+    def wait_event(self, event):
+        self.queue.append(event.wait)
 
     def begin_capture(self):
         calls["capture"] += 1
         assert not self.queue
 
     def end_capture(self):
-        return SimpleNamespace(launch=lambda stream: [stream.add(work) for work in self.queue])
+        def launch(stream):
+            submissions["graph"] += 1
+            for work in self.queue:
+                stream.add(work)
+
+        return SimpleNamespace(launch=launch)
 
 
 DEFAULT_STREAMS = [Stream(device=Device(index)) for index in range(GPUS)]
@@ -282,9 +296,11 @@ def from_dlpack(tensor):
 
 def _raw_module(code, options):
     def get_function(name):
-        return lambda grid, block, arguments, stream: stream.add(
-            lambda: EmulatedRuntime("forward").queue(Launch(code, name, grid, block, arguments, ()))
-        )
+        def launch(grid, block, arguments, stream):
+            submissions["kernel"] += 1
+            stream.add(lambda: EmulatedRuntime("forward").queue(Launch(code, name, grid, block, arguments, ())))
+
+        return launch
 
     return SimpleNamespace(get_function=get_function)
 
@@ -294,6 +310,9 @@ def _forget_gpus():
     cupy_runtime._kernel.cache_clear()
     current.__init__()
     calls.clear()
+    submissions.clear()
+    replays.forget()
+    cupy_runtime._parked.clear()
     for stream in DEFAULT_STREAMS:
         stream.queue.clear()
 

@@ -22,7 +22,7 @@ _OPTIONS: dict[str, Any] = {
 
 # Numba's cache notices edits to a kernel's own file only, so the files that it may be compiled from key it too.
 _PACKAGE = Path(__file__).parents[2]
-_SHARED_LOOPS = ("background", "jit", "rows", "simd", "squares", "taps")
+_SHARED_LOOPS = ("background", "drlse", "jit", "rows", "simd", "squares", "taps")
 _SHARED_FILES = [
     *(_PACKAGE / "backends" / "cpu" / f"{stem}.py" for stem in _SHARED_LOOPS),
     *(_PACKAGE / "backends" / f"{stem}.py" for stem in ("layouts", "planes", "records", "region_layout")),

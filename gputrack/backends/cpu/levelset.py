@@ -7,25 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from gputrack.backends.cpu.drlse import STRIP, dirac, to_left, to_right, well_factor
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
 from gputrack.backends.cpu.rows import copy
-from gputrack.backends.cpu.simd import LANES, any_lane, lane_numbers, load, sqrt, store, where, window
+from gputrack.backends.cpu.simd import LANES, any_lane, lane_numbers, load, sqrt, store, where
 
-_STRIP = LANES - 2
 _PAD = 4  # mirrored rim: the stencil needs 2, and the band looks this far past a cell for the contour
 _CELL_ROWS = 4  # the band is made of cells, one strip wide
 _CELLS_PER_PASS = 8  # strips cover 32 rows at a time, which keeps a wide field in cache
 _STEPS_PER_BAND = 4
-
-
-@inline
-def _left(row: Any) -> Any:
-    return window(row, row, 15)
-
-
-@inline
-def _right(row: Any) -> Any:
-    return window(row, row, 1)
 
 
 @inline
@@ -35,19 +25,7 @@ def _normal(phi: np.ndarray, at: int, above: Any, below: Any) -> Any:
     dx, dy = right - left, below - above  # twice the gradient
     length = sqrt(dx * dx + dy * dy)
     inverse = 1 / (length + 2e-10)
-    s = min(0.5 * length, 1)
-    x = 0.5 - s  # sin(2πs) = sin(2πx), and this fit of sin(2πx)/2π is good to 2e-8
-    t = x * x
-    sine = x * (0.99999960 + t * (-6.5796912 + t * (12.986429 + t * (-12.188034 + t * (6.5577697 - t * 1.9526340)))))
-    return dx * inverse, dy * inverse, sine - s, (left + right) + (above + below)
-
-
-@inline
-def _dirac(u: Any) -> Any:
-    """(1 + cos πu)/2 within |u| ≤ 1, as the square of a fit of cos(πu/2)."""
-    t = min(u * u, 1)
-    cosine = (1 - t) * (0.99999995 + t * (-0.23369806 + t * (0.019951425 - t * 0.00085684812)))
-    return cosine * cosine
+    return dx * inverse, dy * inverse, well_factor(0.5 * length), (left + right) + (above + below)
 
 
 @loop
@@ -56,7 +34,7 @@ def _step_strip(
 ) -> None:
     """One step of ``rows`` rows from flat index ``at``. The fields are φ twice, the edge and the area weight."""
     phi, target, edge, area, stride = fields[source], fields[1 - source], fields[2], fields[3], fields.shape[2]
-    is_output = (lane_numbers() > 0) & (lane_numbers() <= _STRIP)
+    is_output = (lane_numbers() > 0) & (lane_numbers() <= STRIP)
     above, centre, below = load(phi, at - stride), load(phi, at), load(phi, at + stride)
     _, ny_above, q_above, _ = _normal(phi, at - stride, load(phi, at - 2 * stride), centre)
     nx, ny, q, around = _normal(phi, at, above, below)
@@ -64,13 +42,13 @@ def _step_strip(
         beyond = load(phi, at + 2 * stride)
         nx_below, ny_below, q_below, around_below = _normal(phi, at + stride, centre, beyond)
         qx = q * nx
-        divergence = 0.5 * ((_right(qx) - _left(qx)) + (q_below * ny_below - q_above * ny_above))
+        divergence = 0.5 * ((to_right(qx) - to_left(qx)) + (q_below * ny_below - q_above * ny_above))
         new = centre + (mu * timestep) * (divergence + (around - 4 * centre))
         if any_lane(abs(centre) < epsilon):
             w = load(edge, at)
-            pull = (_right(w) - _left(w)) * nx + (load(edge, at + stride) - load(edge, at - stride)) * ny
-            bend = (_right(nx) - _left(nx)) + (ny_below - ny_above)
-            new += (timestep / epsilon) * _dirac(centre * (1 / epsilon)) * (0.5 * (pull + w * bend) + load(area, at))
+            pull = (to_right(w) - to_left(w)) * nx + (load(edge, at + stride) - load(edge, at - stride)) * ny
+            bend = (to_right(nx) - to_left(nx)) + (ny_below - ny_above)
+            new += (timestep / epsilon) * dirac(centre * (1 / epsilon)) * (0.5 * (pull + w * bend) + load(area, at))
         store(target, at, where(is_output, new, load(target, at)))
         centre, below, ny_above, q_above = below, beyond, ny, q
         nx, ny, q, around = nx_below, ny_below, q_below, around_below
@@ -95,7 +73,7 @@ def _near_contour(phi: np.ndarray, corner: int, epsilon: float) -> bool:
     low = high = load(phi, corner)
     for row in range(_CELL_ROWS + 2 * _PAD):
         at = corner + row * phi.shape[1]
-        left, right = load(phi, at), load(phi, at + _STRIP + 2 * _PAD - LANES)
+        left, right = load(phi, at), load(phi, at + STRIP + 2 * _PAD - LANES)
         low, high = min(low, min(left, right)), max(high, max(left, right))
     return any_lane(low < epsilon) and any_lane(high > -epsilon)
 
@@ -112,11 +90,11 @@ def _move_band(fields: np.ndarray, source: int, active: np.ndarray, before: np.n
         for strip in range(active.shape[1]):
             following = above[strip + 2] | here[strip + 2] | below[strip + 2]
             if previous | current | following:
-                top, left = row * _CELL_ROWS, strip * _STRIP
+                top, left = row * _CELL_ROWS, strip * STRIP
                 active[row, strip] = _near_contour(phi, top * phi.shape[1] + left, epsilon)
                 if here[strip + 1] and not active[row, strip]:  # a frozen cell is the same in both copies
                     for y in range(top + _PAD, top + _PAD + _CELL_ROWS):
-                        copy(phi[y, left + _PAD : left + _PAD + _STRIP], other[y, left + _PAD :])
+                        copy(phi[y, left + _PAD : left + _PAD + STRIP], other[y, left + _PAD :])
             previous, current = current, following
 
 
@@ -129,7 +107,7 @@ def _list_runs(active: np.ndarray, stride: int, runs: np.ndarray) -> int:
             in_run = False
             for row in range(first, min(first + _CELLS_PER_PASS, active.shape[0])):
                 if active[row, strip] and not in_run:
-                    runs[count, 0], runs[count, 1] = (row * _CELL_ROWS + _PAD) * stride + strip * _STRIP + _PAD - 1, 0
+                    runs[count, 0], runs[count, 1] = (row * _CELL_ROWS + _PAD) * stride + strip * STRIP + _PAD - 1, 0
                     count += 1
                 in_run = active[row, strip]
                 if in_run:
@@ -151,8 +129,8 @@ def evolve(
 ) -> None:
     """All arrays are ``(B, H, W)``; a weight may have one field for the whole batch."""
     batch, height, width = phi.shape
-    rows, strips = -(-height // _CELL_ROWS), -(-width // _STRIP)
-    fields = np.empty((4, rows * _CELL_ROWS + 2 * _PAD, strips * _STRIP + 2 * _PAD), f32)
+    rows, strips = -(-height // _CELL_ROWS), -(-width // STRIP)
+    fields = np.empty((4, rows * _CELL_ROWS + 2 * _PAD, strips * STRIP + 2 * _PAD), f32)
     active, before = np.empty((rows, strips), np.bool_), np.zeros((rows + 2, strips + 2), np.bool_)
     runs = np.empty((rows * strips, 2), np.int64)
     for item in range(batch):

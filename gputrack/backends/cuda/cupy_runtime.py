@@ -1,9 +1,9 @@
 """The only code that drives a real GPU."""
 
 import weakref
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,8 @@ _MAX_IN_USE = 16
 
 # CuPy pools memory by stream, so a new stream for every track would strand the last one's memory.
 _idle_streams: defaultdict[int, list[Any]] = defaultdict(list)
+# Memory that queued work may still read, each lot with the event after which it is free.
+_parked: deque[tuple[Any, list[Any]]] = deque()
 
 
 @cache
@@ -74,10 +76,24 @@ def _kernel(device_index: int, source: str, name: str) -> Any:
     return cupy.RawModule(code=source, options=NVRTC_OPTIONS).get_function(name)
 
 
+def _park(device: Any, stream: Any, in_use: list[Any]) -> None:
+    """Keep memory until the stream's work so far is done, without waiting, and drop what was kept long enough."""
+    with suppress(IndexError):  # another thread has taken the last
+        for _ in range(len(_parked)):
+            event, memory = _parked.popleft()
+            if not event.done:
+                _parked.append((event, memory))
+    with device:
+        _parked.append((stream.record(), in_use.copy()))
+    in_use.clear()
+
+
 def _retire(device: Any, stream: Any, in_use: list[Any], own_stream: bool) -> None:
-    if in_use:
+    if in_use and own_stream:
         with device:
             stream.synchronize()
+    elif in_use:
+        _park(device, stream, in_use)
     if own_stream:
         _idle_streams[device.id].append(stream)
 
@@ -102,6 +118,7 @@ class CupyRuntime:
                 self._stream = _idle_streams[index].pop() if own_stream else cupy.cuda.get_current_stream()
             except IndexError:
                 self._stream = cupy.cuda.Stream(non_blocking=True)
+        self.stream_key: Hashable = index, self._stream.ptr
         # Memory returns to its pool when dropped, so hold what queued work may still read until the next wait.
         self._in_use: list[Any] = []
         self._reads_input = False
@@ -206,7 +223,7 @@ class CupyRuntime:
 
     def _hold(self, memory: Any) -> None:
         if len(self._in_use) == _MAX_IN_USE:
-            self.wait()
+            _park(self._device, self._stream, self._in_use)
         self._in_use.append(memory)
 
     def _queue_on(self, stream: Any, work: Work) -> None:

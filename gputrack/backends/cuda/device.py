@@ -1,7 +1,7 @@
 """Device buffers and graph recording, the same on every runtime."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -93,6 +93,8 @@ class Runtime(Protocol):
     """All that touches a GPU. Calls are ordered on one stream."""
 
     name: str
+    stream_key: Hashable
+    """Equal for runtimes that queue on one stream."""
 
     def allocate(self, nbytes: int) -> tuple[Any, int]:
         """New memory and its address."""
@@ -118,6 +120,7 @@ class CudaBackend(Backend):
 
     memory: Any
     """The family that copies and clears, which only this device needs."""
+    replays: Any
 
     def __init__(self, runtime: Runtime) -> None:
         self.name = runtime.name
@@ -203,6 +206,11 @@ class CudaBackend(Backend):
         finally:
             self._recording = None
         return self.runtime.capture(works)
+
+    def run(
+        self, kernels: Callable[..., None], inputs: list[DeviceArray], result: DeviceArray, *settings: Hashable
+    ) -> None:
+        self.replays.run(self, kernels, inputs, result, *settings)
 
     def sibling(self) -> Backend:
         return CudaBackend(self.runtime.sibling())

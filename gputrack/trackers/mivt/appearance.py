@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gputrack.arrays import Array, as_array, on_device_of
+from gputrack.arrays import Array, as_array, check_values, on_device_of
 from gputrack.backends import Backend
 from gputrack.backends.layouts import EDGE, GREY, PATCH_SIDE
 from gputrack.backends.mirror import Mirror
@@ -107,6 +107,8 @@ class Appearance(Restorable):
             raise ValueError(f"{name} has shape {values.shape}; it must have the frame's shape {self._frame_shape}")
         with on_device_of(values):
             peak = float(abs(values).max())
+        if not np.isfinite(peak):  # a result on a GPU has not been scanned
+            check_values(values, name)
         if peak > _MAX_CUE_VALUE:
             raise ValueError(f"{name} reaches {peak:g}; it should lie in about 0..1")
         return Frame(values[:, :, None])

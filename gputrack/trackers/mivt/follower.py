@@ -32,6 +32,7 @@ class Options:
     deviations: np.ndarray
     temperature: float
     forget: float
+    as_published: bool
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -96,18 +97,20 @@ class MivtFollower(Follower):
         self._proposal = particles, errors, costs, best, patch
         score = self._score(patch)
         inside = -1 <= particles[X, best] <= frame.shape[1] and -1 <= particles[Y, best] <= frame.shape[0]
-        if inside and accepts(self._presence, THRESHOLDS, score, elsewhere):
+        if inside and (self._options.as_published or accepts(self._presence, THRESHOLDS, score, elsewhere)):
             return self._estimate(frame, particles[:, best].copy(), matrices[:, :, best], score)
         return AffineEstimate(frame.shape, None, np.full(4, np.nan), score * inside, cue_weights=self._cue_weights)
 
     def learn(self, frame: Frame, estimate: Estimate) -> None:
-        end_frame(self._presence, estimate.found, estimate.score)
+        if not self._options.as_published:
+            end_frame(self._presence, estimate.found, estimate.score)
         if not estimate.found:
             return
         self._sweep = None
         particles, errors, costs, best, patch = self._proposal
         self._state, self._particles = particles[:, best], self._resample(particles, costs)
-        self._particles[:, 0] = self._state
+        if not self._options.as_published:
+            self._particles[:, 0] = self._state
         self._model.learn(patch)
         if len(errors) > 1 and (weights := relative_sharpness(errors, particles[:2], best)) is not None:
             self._cue_weights = weights
@@ -117,7 +120,8 @@ class MivtFollower(Follower):
 
     def _propagate(self, particles: np.ndarray) -> np.ndarray:
         moved = particles + self._options.deviations[:, None] * self.rng.standard_normal(particles.shape, np.float32)
-        moved[:, 0] = particles[:, 0]  # the last best state stays, so that a still target does not wander
+        if not self._options.as_published:
+            moved[:, 0] = particles[:, 0]  # the last best state stays, so that a still target does not wander
         sizes = moved[SCALE : ASPECT + 1 : ASPECT - SCALE]
         np.minimum(np.maximum(sizes, self._least), self._most, out=sizes)
         return moved
