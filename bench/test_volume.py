@@ -1,7 +1,5 @@
 """Volumes. Each contour goes from the picture to a mask, and takes the fewest steps that make it accurate enough."""
 
-from itertools import count
-
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -13,7 +11,7 @@ FLOW = {"mu": 0.15, "timestep": 1.0, "ndim": 3}
 GAP = 6
 MOST_ERROR = 1.5
 """In voxels: the volume that is wrongly labelled, over the ball's surface. The start is ``GAP`` away."""
-MOST_STEPS = 1000
+STEP_COUNTS = sorted({round(1.25**power) for power in range(32)})
 SIGMA, EDGE_SCALE = 1.0, 0.25
 
 
@@ -29,11 +27,9 @@ def ball(side):
 
 def with_fewest_steps(contour, error):
     """The call whose result is accurate enough, to within a quarter of its steps, and that number of steps."""
-    for power in count(5):
-        steps = round(1.25**power)
-        assert steps <= MOST_STEPS, f"{contour.__name__} never comes within {MOST_ERROR} voxels"
-        if error(contour(steps)) <= MOST_ERROR:
-            return (lambda steps=steps: contour(steps)), steps
+    steps = next((steps for steps in STEP_COUNTS if error(contour(steps)) <= MOST_ERROR), None)
+    assert steps, f"{contour.__name__} never comes within {MOST_ERROR} voxels"
+    return (lambda: contour(steps)), steps
 
 
 @pytest.mark.parametrize("peer", ["SimpleITK", "scikit-image"])
@@ -55,7 +51,7 @@ def test_volume_contour(race, side, peer):
         sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
         slope = sitk.GradientMagnitudeRecursiveGaussian(sitk.GetImageFromArray(picture), SIGMA)
         phi = sitk.GetImageFromArray(np.where(start, np.float32(-0.5), np.float32(0.5)))
-        g = sitk.BoundedReciprocal(sitk.Square(slope))
+        g = sitk.Cast(sitk.BoundedReciprocal(sitk.Square(slope)), sitk.sitkFloat32)
         return sitk.GetArrayFromImage(sitk.GeodesicActiveContourLevelSet(phi, g, 0.0, -1.0, 0.2, 1.0, steps)) < 0
 
     def scikit_image(steps):

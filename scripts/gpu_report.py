@@ -25,7 +25,7 @@ import numpy as np  # noqa: E402
 import pytest  # noqa: E402
 
 from gputrack.backends import Backend, select  # noqa: E402
-from gputrack.backends.cuda import cupy_runtime, levelset  # noqa: E402
+from gputrack.backends.cuda import cupy_runtime, levelset, replays  # noqa: E402
 
 PACKAGES = re.compile(r"numpy|numba|cupy.*|opencv.*|pytest.*|nvidia-cuda-nvrtc.*")
 MISSING_EXTRA = re.compile(r"No module named '(av|PIL|contourpy|tifffile|scipy|skimage|sklearn|SimpleITK|typer|rich)\b")

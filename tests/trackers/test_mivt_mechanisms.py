@@ -128,8 +128,12 @@ def test_only_the_default_gives_a_target_up_and_finds_it_far_away(name):
 
 
 def test_nothing_is_learned_while_the_target_is_lost():
-    track = IVT(deviations=STILL, **OPTIONS).track([FIRST, *[np.full_like(FIRST, 128)] * 12, FIRST], box=BOX)
-    assert not track.found[1:-1].any() and track.scores[-1] > 0.95
+    tracker = IVT(deviations=STILL, particles=1, **OPTIONS)
+    engine, blank = tracker.engine(), np.full_like(FIRST, 128)
+    engine.step(Frame(FIRST[:, :, None]), {1: Mark.checked(BOX)})
+    assert not any(engine.step(Frame(blank[:, :, None]), {})[1].found for _ in range(2 * BATCH))
+    mean_patch = engine._followers[1]._model._subspaces[0].model[0].reshape(32, 32)
+    np.testing.assert_allclose(255 * mean_patch, FIRST[24:56, 24:56], atol=0.1)
 
 
 def test_a_correction_replaces_the_mean_patch():

@@ -17,6 +17,7 @@ _CORE_DEPTH = 0.7  # the core lies deeper in the mark than this share of its gre
 _VALLEY_QUANTILE = 0.25  # below the median, since neighbours raise parts of the valley
 _EDGE_LEVEL = 0.4
 _TWO_TONES = 0.6  # a hill of the other sign counts too if it has this share of the height
+_SEAM = 5  # pixels
 _LEVELS = 1024
 _OWN, _OTHER, _BEYOND = 1, 2, 3
 
@@ -34,7 +35,9 @@ def object_force(grey: np.ndarray, start: np.ndarray, spacing: tuple[float, ...]
         smooth = ndimage.correlate1d(smooth, gaussian_taps(_SIGMA / step), axis, mode="mirror")
     core = _core(start, spacing)
     lower, higher = sorted((_hill(sign * smooth, core, start) for sign in (1, -1)), key=lambda hill: hill.height)
-    force = np.minimum(lower.force, higher.force) if lower.height > _TWO_TONES * higher.height else higher.force
+    force = higher.force
+    if lower.height > _TWO_TONES * higher.height:  # the opening closes the seam between the two
+        force = ndimage.grey_opening(np.minimum(force, lower.force), _SEAM)
     holes = ndimage.binary_fill_holes(force < 0) & (force >= 0)
     return np.where(holes, -1, force).astype(np.float32)
 
@@ -49,10 +52,11 @@ def _core(start: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
 
 
 def _hill(values: np.ndarray, core: np.ndarray, start: np.ndarray) -> _Hill:
-    seeds = core & (values >= np.median(values[core]))
+    seeds = core & (values >= np.quantile(values[core], (0.1, 0.9)).mean())
     basin = _basin(values, seeds, start)
     top, valley = np.median(values[seeds]), values[ndimage.binary_dilation(basin) & ~basin]
-    floor = np.quantile(valley, _VALLEY_QUANTILE)
+    # What lies below all the surroundings is no valley, but a part of the object in another tone.
+    floor = max(np.quantile(valley, _VALLEY_QUANTILE), values[~start].min())
     rise = (values - floor) / max(top - floor, 1e-3)
     force = np.where(basin, (4 * (_EDGE_LEVEL - rise)).clip(-1, 1), 1)
     pieces, _ = ndimage.label(force < 0)
