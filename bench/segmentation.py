@@ -40,9 +40,13 @@ def main():
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("-o", "--output", type=Path, metavar="PICTURE", help="slices of the first model's volumes")
     parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
-    parser.add_argument("--slack", type=int, default=3, help="voxels added to each side of a box; default: 3")
+    parser.add_argument("--slack", type=int, default=5, help="voxels added to each side of a box; default: 5")
     options, tiles = parser.parse_args(), []
-    print("| Volume | Objects | Model | Mean J in 3-D | Least | Mean J in a slice | Least |\n" + "|---" * 7 + "|")
+    print(
+        "| Volume | Objects | Model | Mean J in 3-D | Least | Mean J in a slice | Least | Above 0.75 |\n"
+        + "|---" * 8
+        + "|"
+    )
     for path in sorted(options.data.glob("*/volume.tif")):
         volume, labels = tifffile.imread(path), tifffile.imread(path.with_name("labels.tif"))
         objects = [labels == label for label in np.flatnonzero(np.bincount(labels.ravel()) >= SMALLEST_OBJECT) if label]
@@ -55,7 +59,10 @@ def main():
                 if model == options.models[0]:
                     tiles.append(tile(volume[z], truth[z], found[z]))
             scores = " | ".join(f"{summary(each):.2f}" for each in (solid, flat) for summary in (np.mean, np.min))
-            print(f"| {path.parent.name} | {len(objects)} | {model} | {scores} |", flush=True)
+            print(
+                f"| {path.parent.name} | {len(objects)} | {model} | {scores} | {sum(j > 0.75 for j in flat)} |",
+                flush=True,
+            )
     if options.output and tiles:
         tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % 8)
         cv2.imwrite(str(options.output), np.vstack([np.hstack(tiles[at : at + 8]) for at in range(0, len(tiles), 8)]))

@@ -68,10 +68,8 @@ def operations() -> dict[str, Callable[[Backend], list[Any]]]:
         evolve = partial(ops.evolve_level_set, phi, weight, 0.5, iterations=11, mu=0.2, timestep=0.5, device=device)
         # The band's width differs by device, so only values near the contour are comparable.
         planes = [evolve(), evolve(narrow_band=True).clip(-1, 1), evolve(iterations=40, tolerance=1e-6)]
-        ball, grid = (
-            np.hypot(phi + 17, np.arange(19)[:, None, None] - 8.4)[:, :33, :35] - 11,
-            {"ndim": 3, "spacing": (2, 1, 1)},
-        )
+        ball = np.hypot(phi + 17, np.arange(19)[:, None, None] - 8.4)[:, :33, :35] - 11
+        grid: dict[str, Any] = {"ndim": 3, "spacing": (2, 1, 1)}
         g = ops.edge_indicator(ball, device=device, **grid)
         evolve = partial(ops.evolve_level_set, ball, g, 0.5, iterations=3, mu=0.2, timestep=0.5, device=device, **grid)
         return [*planes, g, evolve(), evolve(narrow_band=True).clip(-1, 1)]

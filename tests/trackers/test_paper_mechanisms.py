@@ -102,16 +102,17 @@ def test_an_update_teaches_the_classifier_the_contours_new_colours(rng):
     assert follows_a_new_colour(1) and not follows_a_new_colour(None)
 
 
-def test_the_contour_starts_from_the_opening_and_follows_equation_16(rng):
+@pytest.mark.parametrize("dilation", [4, 10], ids=["on the classified edge", "beyond it"])
+def test_the_contour_starts_from_the_opening_and_follows_equation_16(rng, dilation):
     """Every weight differs from the others and from its default, so that none can stand in for another."""
     flow = {"iterations": 6, "mu": 0.3, "timestep": 0.3, "epsilon": 2.5}
-    options = PaperOptions(erosion=3, dilation=5, alpha=2.0, beta=0.7, balloon=1.1, **flow)
+    options = PaperOptions(erosion=3, dilation=dilation, alpha=2.0, beta=0.7, balloon=1.1, **flow)
     grey = ndimage.gaussian_filter(rng.normal(128, 25, X.shape), 2)
     classified = disc(60) | disc(90, 2)
     stage = _ContourStage(CPU, options, X.shape)
     stage.grey[:], stage.classified[:] = grey, 255 * classified
 
-    opened = ndimage.binary_dilation(ndimage.binary_erosion(classified, disk(3)), disk(5))
+    opened = ndimage.binary_dilation(ndimage.binary_erosion(classified, disk(3)), disk(dilation))
     g, g_classified = (edge_indicator(image, 1.5, (1, 1)) for image in (grey, 255 * classified))
     edge = 2.0 * np.where(opened, g, 1) + 0.7 * np.maximum(g_classified + classified * (g - 1), 0)
     expected = levelset.evolve(np.where(opened, -2, 2), edge, 1.1 * g, **flow)

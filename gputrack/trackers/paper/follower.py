@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,8 @@ class _ContourStage:
         self._run()
         if o.contour == "dgacm":
             return backend.download(self._phi)[0]
-        settings = {name: float(getattr(o, name)) for name in ("alpha", "balloon", "mu", "timestep", "epsilon")}
+        names = "alpha", "balloon", "mu", "timestep", "epsilon"
+        settings: dict[str, Any] = {name: float(getattr(o, name)) for name in names}
         grey, start = backend.download(self.grey), backend.download(self._opened) > 0
         rounds = evolve_contour(o.contour, backend, grey, start, **settings)
         return next(islice(rounds, (o.iterations - 1) // STEPS_PER_ROUND, None))
