@@ -16,7 +16,6 @@ from gputrack.ops.levelset import Flow
 from gputrack.results.estimate import Outline
 from gputrack.session.marks import Mark
 from gputrack.trackers.parts.contours import CONTOUR_MODELS, STEPS_PER_ROUND, ContourModel, evolve_contour, evolve_round
-from gputrack.trackers.parts.contrast import object_force
 from gputrack.trackers.parts.crop import Crop
 
 MODELS = ("contrast", *CONTOUR_MODELS)
@@ -95,6 +94,8 @@ def _settled(fields: Iterator[np.ndarray], start: np.ndarray) -> np.ndarray:
 
 def _contrast_contour(backend: Backend, scene: _Scene, spacing: tuple[float, ...]) -> Iterator[np.ndarray]:
     """It starts where the force changes sign, so the flow only has to smooth that outline."""
+    from gputrack.trackers.parts.contrast import object_force  # SciPy and Numba are slow to load
+
     ndim = len(spacing)
     has_surroundings = not scene.start.all()
     force = object_force(scene.grey, scene.start, spacing) if has_surroundings else np.full_like(scene.grey, -1)
