@@ -3,6 +3,9 @@ pytest_plugins = ["bench.race"]
 
 def pytest_addoption(parser):
     parser.addoption("--benchmark", action="store_true", help="run the benchmarks in bench/ instead of the tests")
+    parser.addoption("--rounds", type=int, default=5, help="timed rounds of each benchmark and each peer; default: 5")
+    parser.addoption("--default-threads", action="store_true", help="let every library use its own number of threads")
+    parser.addoption("--table", metavar="FILE", help="also write the benchmarks' table to this Markdown file")
     parser.addoption(
         "--clips", metavar="DIR", help="real footage for the benchmarks: DIR/masks, DIR/boxes and DIR/crowds"
     )

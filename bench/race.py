@@ -5,19 +5,34 @@ A missed target shows in the table and fails nothing: only a wrong result does.
 
 import importlib
 import math
+import platform
+import statistics
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from importlib import metadata
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import pytest
 
-from gputrack.backends.cuda.cupy_runtime import find_gpus
+from gputrack.backends.cuda.cupy_runtime import describe_gpu, find_gpus
+from gputrack.threads import usable_cores
 
 GOAL, PARITY = 2.0, 0.9
 """Parity, within timing noise, is enough where a library call is the fastest way, and for calls under 50 µs."""
-TINY, ROUND_SECONDS, ROUNDS = 50e-6, 0.02, 5
+TINY, ROUND_SECONDS = 50e-6, 0.02
+LIBRARIES = (
+    "gputrack",
+    "numpy",
+    "numba",
+    "scipy",
+    "opencv-python-headless",
+    "scikit-image",
+    "scikit-learn",
+    "simpleitk",
+)
 ROWS = pytest.StashKey[list]()
 
 
@@ -52,14 +67,14 @@ class Race:
         ours, (calls, rounds) = self._waited(ours), self._plan(ours)
         benchmark = self._request.getfixturevalue("benchmark")
         benchmark.pedantic(ours, iterations=calls, rounds=rounds)
-        return benchmark.stats["min"]
+        return benchmark.stats["median"]
 
     def time_peer(self, peer):
         try:
             peer, (calls, rounds) = self._waited(peer), self._plan(peer)
         except ImportError:
             return None
-        return min(_seconds(peer, calls) for _ in range(rounds))
+        return statistics.median(_seconds(peer, calls) for _ in range(rounds))
 
     def report(self, seconds, peers, target=GOAL, note=""):
         name = self._request.node.name.removeprefix("test_")
@@ -73,10 +88,10 @@ class Race:
         return lambda: (function(), wait())
 
     def _plan(self, function):
-        """Calls to a round, and rounds. The call that decides them is also the warm-up."""
-        first = _seconds(self._waited(function), 1)
-        once = first if first > 0.5 else _seconds(self._waited(function), 1)
-        return math.ceil(ROUND_SECONDS / once), ROUNDS if once < 0.5 else 1
+        """Calls to a round, and rounds. Both sides get the same two calls as a warm-up, and the same rounds."""
+        _seconds(self._waited(function), 1)
+        once = _seconds(self._waited(function), 1)
+        return math.ceil(ROUND_SECONDS / once), self._request.config.getoption("--rounds")
 
 
 def _seconds(function, calls):
@@ -88,11 +103,14 @@ def _seconds(function, calls):
 
 @pytest.fixture(params=["cpu", *["gpu"] * (find_gpus()[0] > 0)])
 def race(request):
-    """Every library is held to one thread, as gputrack's CPU operations are."""
+    """Every library is held to one thread, as gputrack's CPU operations are, unless ``--default-threads`` is given."""
     with ExitStack() as stack:
-        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
-        cv2.setNumThreads(1)
-        stack.enter_context(pytest.importorskip("threadpoolctl").threadpool_limits(1))
+        if not request.config.getoption("--default-threads"):
+            stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)
+            stack.enter_context(pytest.importorskip("threadpoolctl").threadpool_limits(1))
+            with suppress(ImportError):
+                importlib.import_module("SimpleITK").ProcessObject.SetGlobalDefaultNumberOfThreads(1)
         yield Race(request, request.param)
 
 
@@ -100,15 +118,47 @@ def _duration(seconds):
     return "skipped" if seconds is None else f"{seconds * 1e3:.{max(0, 2 - math.floor(math.log10(seconds * 1e3)))}f}"
 
 
+def _setting(config):
+    """A line each for the method, the hardware and the versions."""
+    threads = (
+        "each library's default threads" if config.getoption("--default-threads") else "one thread for each library"
+    )
+    processor, versions = platform.processor(), [f"Python {platform.python_version()}"]
+    with suppress(OSError, StopIteration):
+        facts = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = next(fact for fact in facts if fact.startswith("model name")).partition(":")[2].strip()
+    for name in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions.append(f"{name} {metadata.version(name)}")
+    gpus = [describe_gpu(0)] if find_gpus()[0] else []
+    return [
+        f"- Medians of {config.getoption('--rounds')} rounds after a warm-up, with {threads}.",
+        f"- {'; '.join([f'{processor}, {usable_cores()} cores, {platform.system()}', *gpus])}.",
+        f"- {', '.join(versions)}.",
+    ]
+
+
+def _table(rows):
+    """A line for each peer of each case. The target applies to the fastest."""
+    yield "| Case | Ours, ms | Peer | Peer, ms | Ratio | Target | Note |"
+    yield "|---" * 7 + "|"
+    for case, seconds, peers, target, note in rows:
+        fastest = min(filter(None, peers.values()), default=None)
+        if not peers:
+            yield f"| {case} | {_duration(seconds)} | | | | | {note} |"
+        for name, taken in peers.items():
+            ratio, verdict = f"{taken / seconds:.1f}" if taken else "", ""
+            if target and taken and taken == fastest:
+                verdict = f"{target:g}{' MISSED' if taken / seconds < target else ''}"
+            yield f"| {case} | {_duration(seconds)} | {name} | {_duration(taken)} | {ratio} | {verdict} | {note} |"
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter, config):
     if not (rows := config.stash.get(ROWS, [])):
         return
-    terminalreporter.section("against the fastest peer (ms; best of several rounds)")
-    terminalreporter.line("| Case | Ours | Peers | Ratio | Target | Note |\n|---|---|---|---|---|---|")
-    for case, seconds, peers, target, note in rows:
-        fastest = min(filter(None, peers.values()), default=None)
-        ratio = f"{fastest / seconds:.1f}" if fastest else ""
-        verdict = f"{target:g}{' MISSED' if fastest / seconds < target else ''}" if fastest and target else ""
-        listed = "; ".join(f"{name} {_duration(taken)}" for name, taken in peers.items())
-        terminalreporter.line(f"| {case} | {_duration(seconds)} | {listed} | {ratio} | {verdict} | {note} |")
+    text = "\n".join([*_setting(config), "", *_table(rows)])
+    terminalreporter.section("against the peers")
+    terminalreporter.line(text)
+    if path := config.getoption("--table"):
+        Path(path).write_text(text + "\n", encoding="utf-8")

@@ -93,15 +93,20 @@ def test_bhattacharyya_weights(race, count):
 
 @each_frame_size
 def test_block_histograms(race, size):
-    image, stride = scene(size)[0], 2 if size != "4K" else 5
+    image, stride = scene(size)[0], 2
     pixels = race.put(image)
 
     def plain():
         codes = (image[..., 0] >> 5 << 4) + (image[..., 1] >> 6 << 2) + (image[..., 2] >> 6)
-        blocks = np.lib.stride_tricks.sliding_window_view(codes, (5, 5))[::stride, ::stride].reshape(-1, 25)
-        return np.bincount((blocks + 128 * np.arange(len(blocks))[:, None]).ravel(), minlength=128 * len(blocks)) / 25
+        blocks = np.lib.stride_tricks.sliding_window_view(codes, (5, 5))[::stride, ::stride]
+        histograms = np.empty((*blocks.shape[:2], 128), np.float32)
+        first_bins = 128 * np.arange(blocks.shape[1])[:, None, None]
+        for row, result in zip(blocks, histograms, strict=True):  # a row at a time, so that the counts stay in cache
+            result.reshape(-1)[:] = np.bincount((row + first_bins).ravel(), minlength=result.size)
+            result /= 25
+        return histograms
 
-    np.testing.assert_allclose(
-        race.get(ops.block_histograms(pixels, 5, stride, device=race.device)).ravel(), plain(), atol=1e-6
-    )
+    ours = race.get(ops.block_histograms(pixels, 5, stride, device=race.device))
+    assert max(abs(row - expected).max() for row, expected in zip(ours, plain(), strict=True)) < 1e-6
+    del ours
     race(lambda: ops.block_histograms(pixels, 5, stride, device=race.device), {"NumPy": plain})

@@ -1,9 +1,13 @@
 """The box trackers' operations."""
 
+import subprocess
+import sys
+
 import cv2
 import numpy as np
 import pytest
 
+from bench import fresh_warp
 from bench.inputs import corners, grey, scene
 from bench.race import GOAL
 from gputrack import ops
@@ -28,6 +32,19 @@ def test_warp_patches(race, size, count, layout, kind):
     race(
         lambda: ops.warp_patches(pixels, affines, device=race.device), {"cv2.warpAffine loop": lambda: opencv(affines)}
     )
+
+
+@pytest.mark.parametrize("way", ["new", "out"])
+def test_warp_patches_in_a_fresh_process(race, request, way):
+    if race.on_gpu:
+        pytest.skip("this is about the host's allocator")
+
+    def seconds(name):
+        command = [sys.executable, "-m", "bench.fresh_warp", name]
+        return float(subprocess.check_output(command, cwd=request.config.rootpath))
+
+    np.testing.assert_allclose(fresh_warp.ways()[way](), fresh_warp.ways()[f"opencv-{way}"](), atol=0.04)
+    race.report(seconds(way), {"cv2.warpAffine loop": seconds(f"opencv-{way}")}, note="default threads; median of 100")
 
 
 def fitted(race, dimension):

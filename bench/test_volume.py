@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from bench.accurate_enough import with_fewest_steps
 from gputrack import ops
 from tests.oracles import volume as oracle
 
@@ -11,7 +12,6 @@ FLOW = {"mu": 0.15, "timestep": 1.0, "ndim": 3}
 GAP = 6
 MOST_ERROR = 1.5
 """In voxels: the volume that is wrongly labelled, over the ball's surface. The start is ``GAP`` away."""
-STEP_COUNTS = sorted({round(1.25**power) for power in range(32)})
 SIGMA, EDGE_SCALE = 1.0, 0.25
 
 
@@ -23,13 +23,6 @@ def ball(side):
     noise = 2 * np.random.default_rng(0).standard_normal(truth.shape, np.float32)
     picture = EDGE_SCALE * (np.where(truth, np.float32(190), np.float32(60)) + noise)
     return picture, distance < radius + GAP, lambda mask: np.count_nonzero(mask != truth) / (4 * np.pi * radius**2)
-
-
-def with_fewest_steps(contour, error):
-    """The call whose result is accurate enough, to within a quarter of its steps, and that number of steps."""
-    steps = next((steps for steps in STEP_COUNTS if error(contour(steps)) <= MOST_ERROR), None)
-    assert steps, f"{contour.__name__} never comes within {MOST_ERROR} voxels"
-    return (lambda: contour(steps)), steps
 
 
 @pytest.mark.parametrize("peer", ["SimpleITK", "scikit-image"])
@@ -48,7 +41,6 @@ def test_volume_contour(race, side, peer):
 
     def simpleitk(steps):
         sitk = pytest.importorskip("SimpleITK")
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
         slope = sitk.GradientMagnitudeRecursiveGaussian(sitk.GetImageFromArray(picture), SIGMA)
         phi = sitk.GetImageFromArray(np.where(start, np.float32(-0.5), np.float32(0.5)))
         g = sitk.Cast(sitk.BoundedReciprocal(sitk.Square(slope)), sitk.sitkFloat32)
@@ -60,8 +52,8 @@ def test_volume_contour(race, side, peer):
         return segmentation.morphological_geodesic_active_contour(g, steps, start, threshold=0.1, balloon=-1) > 0
 
     contour, target = (simpleitk, 3) if peer == "SimpleITK" else (scikit_image, 10)
-    our_call, our_steps = with_fewest_steps(ours, lambda mask: error(race.get(mask)))
-    their_call, their_steps = with_fewest_steps(contour, error)
+    our_call, our_steps = with_fewest_steps(ours, lambda mask: error(race.get(mask)), MOST_ERROR)
+    their_call, their_steps = with_fewest_steps(contour, error, MOST_ERROR)
     note = f"within {MOST_ERROR} voxels: {our_steps} steps against {their_steps}"
     race(our_call, {peer: their_call}, target=target, note=note)
 

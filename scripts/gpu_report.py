@@ -32,7 +32,7 @@ MISSING_EXTRA = re.compile(r"No module named '(av|PIL|contourpy|tifffile|scipy|s
 SHARED_MEMORY, BYTES_PER_CELL = 48 * 1024, 16
 KEPT_LINES = 400
 # The whole suite takes longer than this report may, mostly in its CPU peers.
-QUICK_BENCHMARKS = "gpu and (256 or 480p or blurred) and not (100000 or against or lbp)"
+QUICK_BENCHMARKS = "gpu and (256 or 480p or blurred or dense_volume) and not (100000 or against or lbp or volume_con)"
 
 
 class Step(NamedTuple):

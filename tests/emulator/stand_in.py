@@ -188,7 +188,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         return array
 
     def __getattr__(self, name):
-        if name in ("shape", "ndim", "size", "nbytes", "dtype", "itemsize"):
+        if name in ("shape", "ndim", "size", "nbytes", "dtype", "itemsize", "flags"):
             return getattr(self.values, name)
         if name in ("reshape", "transpose", "view"):
             return lambda *arguments: self._viewed(getattr(self.values, name)(*arguments))

@@ -83,3 +83,26 @@ def test_fused_errors_are_the_residuals_of_the_patches(device, rng, cues, count,
     device.warp.patch_errors(device.upload(maps), device.upload(affines.reshape(-1, 6)), device.upload(models), errors)
     expected = [reconstruction_error(patches[..., cue], model[0], model[1:]) for cue, model in enumerate(models)]
     np.testing.assert_allclose(device.download(errors), expected, atol=2e-3)
+
+
+def test_out_takes_the_patches(device, rng):
+    image, affines = rng.random((9, 11, 3), np.float32), rng.normal(size=(4, 2, 3))
+    out = np.full((4, 5, 7, 3), np.nan, np.float32)
+    assert warp_patches(image, affines, (5, 7), out=out, device=device) is out
+    np.testing.assert_array_equal(out, warp_patches(image, affines, (5, 7), device=device))
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda:1", "cpu"])
+def test_out_may_be_on_a_gpu(cupy, rng, device):
+    image, affines = rng.random((9, 11), np.float32), rng.normal(size=(4, 2, 3))
+    out = cupy.asarray(np.zeros((4, 5, 7), np.float32))
+    assert warp_patches(cupy.asarray(image), affines, (5, 7), out=out, device=device) is out
+    np.testing.assert_allclose(out.get(), warp_patches(image, affines, (5, 7), device="cpu"), atol=1e-5)
+
+
+def test_an_unfit_out_is_refused():
+    image = np.zeros((4, 4), np.float32)
+    strided, read_only = np.zeros((1, 4, 8), np.float32)[:, :, ::2], np.broadcast_to(image.copy(), (1, 4, 4))
+    for out in (np.zeros((1, 4, 4)), image.copy(), strided, read_only, image[None], [0.0]):
+        with pytest.raises((ValueError, TypeError), match="out must be"):
+            warp_patches(image, np.eye(2, 3)[None], (4, 4), out=out, device="cpu")
