@@ -140,6 +140,17 @@ class Memory:
         return SimpleNamespace(owner=self, block=self.block[offset:], device=self.device)
 
 
+class Pointer:
+    """To a contiguous array's first byte."""
+
+    def __init__(self, array):
+        self.array, self.ptr = array, array.values.ctypes.data
+
+    def __add__(self, offset):
+        block = self.array.values.reshape(-1).view(np.uint8)[offset:]
+        return SimpleNamespace(owner=self.array, block=block, device=self.array.device)
+
+
 class PinnedMemory(np.ndarray):
     @classmethod
     def allocate(cls, nbytes):
@@ -202,7 +213,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def data(self):
-        return SimpleNamespace(ptr=self.values.ctypes.data, owner=self)
+        return Pointer(self)
 
     def _viewed(self, values):
         if not np.may_share_memory(values, self.values) and values.size:
