@@ -13,6 +13,7 @@ GAP = 6
 MOST_ERROR = 1.5
 """In voxels: the volume that is wrongly labelled, over the ball's surface. The start is ``GAP`` away."""
 SIGMA, EDGE_SCALE = 1.0, 0.25
+"""Of the edge indicator, for every side. At full contrast, g stops a contour two voxels before the edge."""
 
 
 def ball(side):
