@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from gputrack import CrowdTracker, Tracks, link
 from gputrack.evaluation.crowds import CrowdClip, score_crowd
 from gputrack.evaluation.generated_crowds import nuclei, swimmers
-from gputrack.trackers.crowd.seating import assign
+from gputrack.trackers.crowd.assignment import assign
 from tests.crowds import SHAPE, body, film, ids_near, scene, two_lanes
 from tests.emulator import emulated_gpu
 
@@ -147,7 +147,7 @@ def test_link_refuses_what_is_not_labels(labels, message):
         link(labels)
 
 
-@pytest.mark.parametrize(("rows", "offers"), [(6, 3), (400, 4)], ids=["dense", "sparse"])
+@pytest.mark.parametrize(("rows", "offers"), [(1, 1), (6, 3), (30, 30), (400, 4)])
 def test_assignment_is_optimal(rng, rows, offers):
     costs = np.full((rows, 2 * rows), np.inf)
     for row in range(rows):

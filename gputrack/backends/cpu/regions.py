@@ -7,44 +7,49 @@ numbers of runs and of regions. Either may exceed its capacity: the caller must 
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, loop
+from gputrack.backends.cpu.simd import items_above, lowest_bit
 from gputrack.backends.region_layout import RegionSum, RunField
 
 _ROW, _START, _STOP, _REGION = (int(field) for field in RunField)
 _AREA, _X, _Y, _XX, _XY, _YY, _EVIDENCE, _RED, _GREEN, _BLUE, _PEAK, _KEY = (int(column) for column in RegionSum)
-_STRETCH = 64  # pixels that one vector test passes over
+_STRETCH = 32  # pixels that one vector test passes over
 
 
 @inline
-def _any_above(values: np.ndarray, floor: int) -> bool:
-    highest = values[0]
-    for i in range(values.size):
-        highest = max(highest, values[i])
-    return highest > floor
+def _bits_above(row: np.ndarray, first: int, floor: int) -> int:
+    if first + _STRETCH <= len(row):
+        return items_above(row, first, floor)
+    bits = 0
+    for x in range(first, len(row)):
+        bits |= int(row[x] > floor) << (x - first)
+    return bits
+
+
+@inline
+def _add_run(runs: np.ndarray, count: int, y: int, start: int, stop: int) -> int:
+    if count < len(runs):
+        runs[count, _ROW], runs[count, _START], runs[count, _STOP], runs[count, _REGION] = y, start, stop, count
+    return count + 1
 
 
 @loop
 def _find_runs(keys: np.ndarray, floor: int, by_value: bool, runs: np.ndarray) -> int:
-    count, width = 0, keys.shape[1]
+    count = 0
     for y in range(keys.shape[0]):
-        row, x = keys[y], 0
-        if not _any_above(row, floor):
-            continue
-        for first in range(0, width, _STRETCH):
-            end = min(first + _STRETCH, width)
-            if x >= end or not _any_above(row[first:end], floor):
-                continue
-            x = max(x, first)
-            while x < end:
-                start, key = x, row[np.uint32(x)]
-                x += 1
-                if key <= floor:
+        row, start, last_bit = keys[y], 0, 0
+        for first in range(0, len(row) + 1, _STRETCH):
+            bits = _bits_above(row, first, floor)
+            changes, last_bit = (bits ^ (bits << 1 | last_bit)) & (2**_STRETCH - 1), bits >> (_STRETCH - 1)
+            while changes:
+                lane = lowest_bit(changes)
+                changes &= changes - 1
+                if bits >> lane & 1:
+                    start = first + lane
                     continue
-                while x < width and (row[np.uint32(x)] == key if by_value else row[np.uint32(x)] > floor):
-                    x += 1
-                if count < len(runs):
-                    runs[count, _ROW], runs[count, _START], runs[count, _STOP] = y, start, x
-                    runs[count, _REGION] = count
-                count += 1
+                for x in range(start + 1, first + lane if by_value else 0):
+                    if row[x] != row[start]:
+                        count, start = _add_run(runs, count, y, start, x), x
+                count = _add_run(runs, count, y, start, first + lane)
     return count
 
 

@@ -97,9 +97,15 @@ for _name in ("add", "sub", "mul"):
     _names = [getattr(operator, _name), getattr(operator, f"i{_name}")]
     _define(_names, _instruction(f"f{_name}", flags=_FAST), _instruction(_name))
 _define([operator.truediv], _instruction("fdiv", flags=(*_FAST, "arcp")), None)
-for _function, _name in ((operator.and_, "and_"), (operator.or_, "or_"), (operator.rshift, "lshr")):
+for _function, _name in (
+    (operator.and_, "and_"),
+    (operator.or_, "or_"),
+    (operator.rshift, "lshr"),
+    (operator.lshift, "shl"),
+):
     _define([_function], None, _instruction(_name))
-for _function, _name in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">=")):
+_ORDERS = {operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">=", operator.ne: "!="}
+for _function, _name in _ORDERS.items():
     _define([_function], _comparison("fcmp_ordered", _name), _comparison("icmp_signed", _name), FLAGS)
 for _function, _name in ((min, "<"), (max, ">")):
     _define([_function], _comparison("fcmp_ordered", _name, True), _comparison("icmp_signed", _name, True))
@@ -212,8 +218,8 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
 
 @intrinsic
 def gather_pairs(_: Any, array: Any, indices: Any) -> Any:
-    """The floats at ``indices`` and those after them, with one load for each pair."""
-    result = types.UniTuple(FLOATS, 2)
+    """The items at ``indices`` and those after them, with one load for each pair."""
+    result = types.UniTuple(_vector_of(array), 2)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data, word = context.make_array(array)(context, builder, values[0]).data, ir.DoubleType()
@@ -222,11 +228,11 @@ def gather_pairs(_: Any, array: Any, indices: Any) -> Any:
             index = builder.zext(builder.extract_element(values[1], lane), ir.IntType(64))
             address = builder.bitcast(builder.gep(data, [index]), word.as_pointer())
             pairs = builder.insert_element(pairs, builder.load(address, align=4, typ=word), lane)
-        both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+        both = builder.bitcast(pairs, ir.VectorType(context.get_value_type(array.dtype), 2 * LANES))
         parts = [builder.shuffle_vector(both, both, _indices(range(k, 2 * LANES, 2))) for k in (0, 1)]
         return context.make_tuple(builder, result, parts)
 
-    return (result(array, INTS), build) if _vector_of(array) == FLOATS else None
+    return result(array, INTS), build
 
 
 @intrinsic
@@ -234,6 +240,11 @@ def splat(_: Any, value: Any) -> Any:
     """A scalar in every lane: floats for a float, integers for an integer."""
     vector = FLOATS if isinstance(value, types.Float) else INTS
     return vector(value), lambda context, builder, _, values: _as_vector(context, builder, values[0], value, vector)
+
+
+@intrinsic
+def first_lane(_: Any, value: Any) -> Any:
+    return value.item(value), lambda _, builder, __, values: builder.extract_element(values[0], _INT(0))
 
 
 @intrinsic
@@ -297,6 +308,25 @@ def changed_bytes(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def items_above(_: Any, array: Any, index: Any, floor: Any) -> Any:
+    """A bit for each of 32 items from ``index``, set where it is above ``floor``, which their type must hold."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.VectorType(context.get_value_type(array.dtype), 32)
+        address = builder.bitcast(_address(context, builder, signature, values), kind.as_pointer())
+        limit = builder.insert_element(kind(None), context.cast(builder, values[2], floor, array.dtype), _INT(0))
+        limits = builder.shuffle_vector(limit, limit, ir.VectorType(_INT, 32)([0] * 32))
+        if isinstance(array.dtype, types.Float):
+            compare = builder.fcmp_ordered
+        else:
+            compare = builder.icmp_signed if array.dtype.signed else builder.icmp_unsigned
+        is_above = compare(">", builder.load(address, align=1, typ=kind), limits)
+        return builder.zext(builder.bitcast(is_above, _INT), ir.IntType(64))
+
+    return (types.int64(array, index, floor), build) if array.layout == "C" else None
+
+
+@intrinsic
 def sqrt(_: Any, value: Any) -> Any:
     return FLOATS(FLOATS), lambda _, builder, __, values: _call(builder, "llvm.sqrt.v16f32", values[0].type, *values)
 
@@ -327,17 +357,27 @@ def log(value: Any) -> Any:
 
 
 @inline
-def bilinear(planes: Any, start: int, height: int, width: int, x: Any, y: Any) -> Any:
+def squares(planes: Any, at: Any, to_below: int, is_affine: bool) -> Any:
+    """The items at ``at``, after them, below them and after those. An affine warp mostly reads 16 in a row."""
+    first = first_lane(at)
+    if not is_affine or any_lane(at - lane_numbers() != first):
+        return gather_pairs(planes, at) + gather_pairs(planes, at + to_below)
+    below = first + to_below
+    return load(planes, first), load(planes, first + 1), load(planes, below), load(planes, below + 1)
+
+
+@inline
+def bilinear(planes: Any, start: int, height: int, width: int, x: Any, y: Any, is_affine: bool = False) -> Any:
     """Sample the plane that begins at item ``start``. Borders replicate."""
     x, y = clip(x, 0, width - 1), clip(y, 0, height - 1)
     column, row = min(to_ints(x), max(width - 2, 0)), min(to_ints(y), max(height - 2, 0))
     across, down, at = x - to_floats(column), y - to_floats(row), row * width + column + start
-    below = at + min(1, height - 1) * width
+    to_below = min(1, height - 1) * width
     if width > 1:
-        (a, b), (c, d) = gather_pairs(planes, at), gather_pairs(planes, below)
+        a, b, c, d = squares(planes, at, to_below, is_affine)
         top, bottom = a + across * (b - a), c + across * (d - c)
     else:
-        top, bottom = gather(planes, at), gather(planes, below)
+        top, bottom = gather(planes, at), gather(planes, at + to_below)
     return top + down * (bottom - top)
 
 

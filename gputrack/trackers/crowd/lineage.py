@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from gputrack.backends.cpu.jit import kernel
+from gputrack.trackers.crowd.assignment import assign
 from gputrack.trackers.crowd.ellipses import length, lengths, near_pairs, squared_distance
 from gputrack.trackers.crowd.records import NONE
-from gputrack.trackers.crowd.seating import assign, uncertainty
+from gputrack.trackers.crowd.seating import uncertainty
 
 UNRELATED = 9.0
 """The cost of taking a new piece for a newcomer."""

@@ -6,11 +6,9 @@ Costs are negative log-likelihoods with heavy tails, so that no single surprise 
 import math
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from gputrack.backends.cpu.jit import inline, kernel
+from gputrack.trackers.crowd.assignment import assign
 from gputrack.trackers.crowd.ellipses import direction, length, lengths, near_pairs, squared_distance, unlikeness
 from gputrack.trackers.crowd.pieces import ROW, START, STOP, Pieces
 from gputrack.trackers.crowd.records import NONE, TRAITS
@@ -24,7 +22,6 @@ _CRAMPED_AT_ONCE = 15.0  # the same for an object that was alone: a crossing beg
 _TURNING = 2.0
 _FAR_FETCHED = 9.0  # above an object's cheapest piece; such offers would only tie a whole crowd into one dispute
 _MOST_SEATS = 8
-_DENSE_LIMIT = 40_000  # entries up to which the dense solver is the faster
 
 
 @inline
@@ -120,59 +117,6 @@ def _price_seats(
             elif seat:
                 break
     return rows[:count], seats[:count], costs[:count]
-
-
-@kernel
-def _settle_undisputed(rows: np.ndarray, columns: np.ndarray, costs: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Give each row its cheapest column, and return the offers of rows for which that may not be best overall.
-
-    Those are the rows that want the same column, and any whose column one of those might take, and so on.
-    """
-    cheapest, starts = np.full(len(chosen), math.inf), np.searchsorted(rows, np.arange(len(chosen) + 1))
-    for offer in range(len(rows)):
-        if costs[offer] < cheapest[rows[offer]]:
-            cheapest[rows[offer]], chosen[rows[offer]] = costs[offer], columns[offer]
-    holders, is_disputed = np.full(columns.max() + 1, NONE), np.zeros(len(chosen), np.bool_)
-    waiting = []
-    for row in range(len(chosen)):
-        if chosen[row] != NONE and holders[chosen[row]] != NONE:
-            is_disputed[row] = True
-            waiting.append(row)
-        elif chosen[row] != NONE:
-            holders[chosen[row]] = row
-    while waiting:
-        row = waiting.pop()
-        for offer in range(starts[row], starts[row + 1]):
-            holder = holders[columns[offer]]
-            if holder != NONE and not is_disputed[holder]:
-                is_disputed[holder] = True
-                waiting.append(holder)
-    return np.flatnonzero(is_disputed[rows])
-
-
-def assign(rows: np.ndarray, columns: np.ndarray, costs: np.ndarray, count: int, refusal: float) -> np.ndarray:
-    """The column, or NONE, of each of ``count`` rows, at the least total cost. A row with none costs ``refusal``.
-
-    The offers are sorted by row.
-    """
-    chosen, is_worthwhile = np.full(count, NONE), costs < refusal
-    rows, columns, costs = rows[is_worthwhile], columns[is_worthwhile], costs[is_worthwhile]
-    if not len(rows) or not len(disputed := _settle_undisputed(rows, columns, costs, chosen)):
-        return chosen
-    row_names, rows = np.unique(rows[disputed], return_inverse=True)
-    column_names, columns = np.unique(columns[disputed], return_inverse=True)
-    height, width = len(row_names), len(column_names)
-    # Each row has a column of its own that stands for refusal. The sparse solver takes a weight of 0 for no offer.
-    rows, columns = np.append(rows, np.arange(height)), np.append(columns, width + np.arange(height))
-    weights = np.append(costs[disputed], np.full(height, refusal)) + 1 - costs.min()
-    if height * (width + height) <= _DENSE_LIMIT:
-        matrix = np.full((height, width + height), np.inf)
-        matrix[rows, columns] = weights
-        picked = linear_sum_assignment(matrix)[1]
-    else:  # whole numbers, since rounding errors can keep this solver from ending
-        picked = min_weight_full_bipartite_matching(csr_array((np.rint(20 * weights), (rows, columns))))[1]
-    chosen[row_names] = np.append(column_names, np.full(height, NONE))[picked]
-    return chosen
 
 
 def seat(objects: np.ndarray, pieces: Pieces, habits: np.void, may_share: bool) -> np.ndarray:
