@@ -96,6 +96,8 @@ def rescaled(pixels: Array, low: float, high: float) -> Array:
 
 def held_near(pixels: Array, low: float, high: float) -> Array:
     """The pixels, with any that lie far outside the range brought closer, so that no kernel overflows."""
+    if high == 255 and low == 0 and pixels.dtype == np.uint8:  # the usual frame, whose every microsecond counts
+        return pixels
     span = high - low
     floor = max(min(low - span, 0.0), low - _HEADROOM * span)  # less light takes values towards 0, never past it
     ceiling = high + _HEADROOM * span

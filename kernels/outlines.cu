@@ -1,4 +1,5 @@
 // From every object's coverage to outlines that share no pixel. backends/planes.py explains a claim.
+#include "background.cuh"
 #include "bounds.cuh"
 
 __device__ inline bool is_anothers(unsigned long long claim, const Settings& s) {
@@ -105,9 +106,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
 // One thread for each working pixel of each object.
 extern "C" __global__ void accept(const int* chosen, const Settings* settings, const float* __restrict__ mask,
-                                  const float* __restrict__ objection, float veto, int side,
+                                  const float* __restrict__ features, const float* __restrict__ distance,
+                                  const float* __restrict__ motion, const int* __restrict__ moved_plate, float veto, int side,
                                   const unsigned long long* __restrict__ claims, int frame_width,
-                                  float* __restrict__ last_mask, float* __restrict__ labels) {
+                                  float* __restrict__ last_mask, float* __restrict__ labels, int* __restrict__ plate) {
     const int x = thread_x(), y = thread_y(), size = side * side, at = y * side + x;
     if (is_skipped(chosen) || x >= side || y >= side) return;
     const Settings& s = settings[blockIdx.z];
@@ -116,5 +118,12 @@ extern "C" __global__ void accept(const int* chosen, const Settings* settings, c
     if (value > 0.5f && s.contest && is_anothers(claims[frame_y * frame_width + frame_x], s)) value = 0.0f;
     own(last_mask, size)[at] = value;
     const float sign = value > 0.5f ? 1.0f : -1.0f;
-    own(labels, size)[at] = sign * own(objection, size)[at] < -veto || fabsf(value - 0.5f) < UNSURE ? 0.0f : sign;
+    const float gap = own(distance, size)[at];
+    const bool is_vetoed = sign * own(motion, 2 * size)[SPEED * size + at] < -veto && gap < VETO_REACH;
+    own(labels, size)[at] = is_vetoed || fabsf(value - 0.5f) < UNSURE ? 0.0f : sign;
+
+    const unsigned fresh = packed(as_plate(own(features, FEATURES * size) + at, size)), old = own(moved_plate, size)[at];
+    const bool is_clear = gap >= CLEAR && own(mask, size)[at] < UNSURE;
+    // A pixel that is not known takes the colour that is seen, so that it does not tint its neighbours.
+    own(plate, size)[at] = is_clear ? fresh : old >> 24 ? old : fresh & 0xFFFFFF;
 }

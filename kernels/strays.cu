@@ -1,13 +1,14 @@
 // Dropping the pieces of a mask that lie apart from the target. One block for each object, and a thread for each row.
 //
 // A row is cut into runs, and runs that touch are joined into pieces, each named by its first run. Those near the
-// largest piece are gathered, and the mask is cleared outside their bounds.
+// largest piece are gathered, and the rest are cleared.
 #include "bounds.cuh"
 
 struct Span {
     int parent, start, stop;
     int area;  // with the bounds, that of the piece, if this run names one; 0 once the piece has been gathered
     Bounds bounds;
+    int carried, flow_x, flow_y;  // sums over the piece
 };
 
 __device__ inline int root_of(const volatile Span* spans, int span) {
@@ -24,7 +25,8 @@ __device__ inline void join(Span* spans, int a, int b) {
 }
 
 extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
-    drop(const int* chosen, const Settings* settings, int side, void* scratch, float* mask) {
+    drop(const int* chosen, const Settings* settings, const float* __restrict__ carried, const float* __restrict__ flow,
+         int side, void* scratch, float* mask) {
     __shared__ int counts[MOST_ROWS];
     __shared__ unsigned long long largest;
     if (is_skipped(chosen)) return;
@@ -38,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
         if (!(mask[y * side + x] > 0.5f)) continue;
         const int start = x;
         while (x < side && mask[y * side + x] > 0.5f) ++x;
-        spans[first + count] = {first + count, start, x, 0, no_bounds()};
+        spans[first + count] = {first + count, start, x, 0, no_bounds(), 0, 0, 0};
         ++count;
     }
     counts[y] = count;
@@ -67,15 +69,36 @@ extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
 
     const float step_x = (float)s.width / side, step_y = (float)s.height / side, pixel_area = step_x * step_y;
     Bounds kept = spans[~(unsigned)largest].bounds;
-    float kept_area = 0.0f, reach = PIECE_REACH * sqrtf((largest >> 32) * pixel_area);
-    for (int attempt = 0; attempt < 2 && kept_area * pixel_area <= s.whole_area; ++attempt) {
+    float kept_area = largest >> 32, reach = PIECE_REACH * sqrtf(kept_area * pixel_area);
+    const bool is_whole = kept_area * pixel_area >= s.body_area;
+    for (int span = first; is_whole && span < first + count; ++span) {
+        int sums[3] = {};
+        for (int at = y * side + spans[span].start; at < y * side + spans[span].stop; ++at) {
+            sums[0] += own(carried, side * side)[at] > 0.0f;
+            sums[1] += (int)(FLOW_STEPS * own(flow, 2 * side * side)[at]);
+            sums[2] += (int)(FLOW_STEPS * own(flow, 2 * side * side)[side * side + at]);
+        }
+        Span* piece = spans + root_of(spans, span);
+        atomicAdd(&piece->carried, sums[0]), atomicAdd(&piece->flow_x, sums[1]), atomicAdd(&piece->flow_y, sums[2]);
+    }
+    __syncthreads();
+    const float main_area = kept_area;
+    const float main_x = spans[~(unsigned)largest].flow_x / main_area, main_y = spans[~(unsigned)largest].flow_y / main_area;
+    const auto is_another_body = [=](const Span& piece) {
+        const float dx = (float)piece.flow_x / piece.area - main_x, dy = (float)piece.flow_y / piece.area - main_y;
+        const bool is_apart = piece.carried < CARRIED_SHARE * piece.area || sqrtf(dx * dx + dy * dy) > OWN_WAY * FLOW_STEPS;
+        return is_whole && piece.area > LARGE_PIECE * main_area && is_apart;
+    };
+    if (y == 0) spans[~(unsigned)largest].area = 0;
+    __syncthreads();
+    for (int attempt = 0; attempt == 0 || (attempt == 1 && kept_area * pixel_area <= s.whole_area); ++attempt) {
         for (;;) {
             enum { PIECES, AREA, SUMS };
             float gathered[SUMS] = {};
             Bounds grown = kept;
             for (int span = first; span < first + count; ++span) {
                 Span& piece = spans[span];
-                if (piece.area == 0) continue;
+                if (piece.area == 0 || is_another_body(piece)) continue;
                 const Bounds b = piece.bounds;
                 const float gap_x = max(b.left - kept.right, kept.left - b.right) * step_x;
                 const float gap_y = max(b.top - kept.bottom, kept.top - b.bottom) * step_y;
@@ -86,12 +109,11 @@ extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
             block_sums(gathered);
             if (gathered[PIECES] == 0.0f) break;
             kept = block_bounds(grown), kept_area += gathered[AREA];
-            if ((pieces -= gathered[PIECES]) == 0.0f) return;
+            if ((pieces -= gathered[PIECES]) == 1.0f) return;
         }
         reach = SPLIT_REACH * sqrtf(s.whole_area);
     }
-    for (int at = threadIdx.x; at < side * side; at += MOST_ROWS) {
-        const int column = at % side, row = at / side;
-        if (column < kept.left - 1 || column > kept.right || row < kept.top - 1 || row > kept.bottom) mask[at] = 0.0f;
-    }
+    for (int span = first; span < first + count; ++span)
+        if (spans[root_of(spans, span)].area)
+            for (int x = spans[span].start; x < spans[span].stop; ++x) mask[y * side + x] = 0.0f;
 }

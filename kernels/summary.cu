@@ -38,6 +38,37 @@ __device__ inline void fit_background(const float* flow, const float* distance, 
     }
 }
 
+// On the fit's rows: drop a fitted motion that explains nothing, and then see how well the plate matches.
+__device__ inline void check_background(const Settings& s, const float* features, const float* before,
+                                        const float* distance, const int* plate, int side, Measures& m) {
+    const int size = side * side, points = (side + FIT_STRIDE - 1 - FIT_STRIDE / 2) / FIT_STRIDE * side;
+    enum { MOVING, STILL };
+    float errors[2] = {};
+    for (int point = threadIdx.x; point < points; point += THREADS) {
+        const int x = point % side, y = point / side * FIT_STRIDE + FIT_STRIDE / 2, at = y * side + x;
+        if (distance[at] < CLEAR) continue;
+        const Vector background = background_flow(m, side, x, y);
+        errors[MOVING] += fabsf(bilinear(before, side, side, x + background.u, y + background.v) - features[LUMA * size + at]);
+        errors[STILL] += fabsf(before[at] - features[LUMA * size + at]);
+    }
+    block_sums(errors);
+    if (errors[STILL] <= STILL_CAMERA * errors[MOVING])
+        m.affine_u = m.affine_ux = m.affine_uy = m.affine_v = m.affine_vx = m.affine_vy = 0.0f;
+
+    enum { DIFFERENCE, WEIGHT };
+    float sums[2] = {};
+    for (int point = threadIdx.x; point < points; point += THREADS) {
+        const int x = point % side, y = point / side * FIT_STRIDE + FIT_STRIDE / 2, at = y * side + x;
+        if (distance[at] < CLEAR) continue;
+        const Vector background = background_flow(m, side, x, y);
+        const Ground remembered = plate_at(s, plate, side, x + background.u, y + background.v);
+        sums[DIFFERENCE] += remembered.known * plate_difference(as_plate(features + at, size), remembered);
+        sums[WEIGHT] += remembered.known;
+    }
+    block_sums(sums);
+    m.plate_error = sums[WEIGHT] > 0.0f ? sums[DIFFERENCE] / sums[WEIGHT] : 255.0f;
+}
+
 __device__ inline float median_of(const int* counts) {
     int total = 0, key = 0;
     for (int k = 0; k < KEYS; ++k) total += counts[k];
@@ -46,18 +77,22 @@ __device__ inline float median_of(const int* counts) {
 }
 
 // All that is known before the pixels are scored.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    measure_motion(const int* chosen, const float* __restrict__ luma, const float* __restrict__ before,
-                   const float* __restrict__ flow, const float* __restrict__ distance, const float* __restrict__ error,
-                   const float* __restrict__ contrast, int side, Measures* measures) {
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+    measure_motion(const int* chosen, const Settings* settings, const float* __restrict__ features,
+                   const float* __restrict__ before, const float* __restrict__ flow, const float* __restrict__ distance,
+                   const float* __restrict__ error, const float* __restrict__ contrast, const int* __restrict__ plate,
+                   int side, Measures* measures) {
     __shared__ int on_target[KEYS], on_others[KEYS];
     if (is_skipped(chosen)) return;
     const int size = side * side;
-    luma = own(luma, size), before = own(before, size), distance = own(distance, size), error = own(error, size);
+    features = own(features, FEATURES * size);
+    const float* luma = features + LUMA * size;
+    before = own(before, size), distance = own(distance, size), error = own(error, size);
     flow = own(flow, 2 * size), contrast = own(contrast, 2 * size);
     for (int key = threadIdx.x; key < KEYS; key += THREADS) on_target[key] = on_others[key] = 0;
     Measures m = {};
     fit_background(flow, distance, side, m);
+    check_background(settings[blockIdx.z], features, before, distance, own(plate, size), side, m);
 
     enum { CARRIED, X, Y, U, V, NEARBY, NEAR_SPEED, NEAR_FLOW, NEAR_STILL, FAR, FAR_STILL, CONTRAST, SUMS };
     float sums[SUMS] = {};

@@ -9,9 +9,9 @@ from gputrack.backends.cuda import (
     distance,
     edges,
     evidence,
-    exposure,
     features,
     flow,
+    glance,
     hashing,
     histograms,
     levelset,
@@ -66,8 +66,8 @@ class Families:
         carry = staticmethod(evidence.carry)
         fuse = staticmethod(evidence.fuse)
 
-    class exposure:
-        sort_into_bands = staticmethod(exposure.sort_into_bands)
+    class glance:
+        summarise = staticmethod(glance.summarise)
 
     class features:
         differentiate = staticmethod(features.differentiate)

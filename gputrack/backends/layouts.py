@@ -38,7 +38,9 @@ FLOW_RADIUS = 2
 FLOW_ROBUSTNESS = 0.006
 """How fast strong gradients and large errors lose weight."""
 
-MOST_EXPOSURE_POINTS = 2048
+GLANCE_POINTS, GLANCE_BANDS, GLANCE_CELLS = 2048, 8, 5
+"""A glance at a frame reads a grid of at most so many pixels. It gives the mean green of each of so many bands, from
+the darkest pixels to the brightest, and then so many rows and columns of cells: mean red, green, blue and chroma."""
 
 GREY, EDGE = -1, -2
 """Kinds for ``plain_cues``; any other kind is the index of a plane to copy."""

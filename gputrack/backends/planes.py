@@ -29,6 +29,18 @@ FIT_STRIDE, FIT_ROUNDS = 6, 8
 LOWEST_KEY, KEYS = (127 - 6) * 16, 256
 """For a median, a float's top bits are its bin: 16 bins to the octave, from 2⁻⁶ to 2¹⁰."""
 
+PLATE_CHROMA, PLATE_NOISE = 0.5, 4.0
+"""The plate is what was last seen of the background at each pixel, the ground under the target too. A pixel of it is
+four bytes: luma, Cr and Cb, with chroma halved and about 128, and how surely it is known. Differences from it are sums
+over those three, and are noise below about the second number."""
+STILL_CAMERA = 1.05
+"""The camera is taken to be fixed unless its fitted motion leaves this many times less error than none."""
+
+LARGE_PIECE, CARRIED_SHARE, OWN_WAY = 0.15, 0.3, 1.5
+"""Beside a whole body, a piece with this share of its area is another body if less than this share of it was carried,
+or if their mean flows differ by this much."""
+FLOW_STEPS = 16.0
+"""To a pixel, in the whole numbers that pieces' flows are summed in."""
 PIECE_REACH = 0.3
 """Pieces of a mask within this share of the largest one's size belong with it."""
 SPLIT_REACH = 1.2

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -39,6 +39,15 @@ def parse_box(text: str, option: str = "--box") -> list[float]:
 
 def _is_numbers(text: str) -> bool:
     return re.fullmatch(r"[-\d.,\s]+", text) is not None
+
+
+def _pairs_by_number(texts: Sequence[str], pattern: str, form: str) -> dict[int, list[tuple[int, int]]]:
+    pairs = defaultdict(list)
+    for text in texts:
+        if (parts := re.fullmatch(pattern, text)) is None:
+            raise ValueError(f"{form}, got {text!r}")
+        pairs[int(parts[1])].append((int(parts[2]), int(parts[3])))
+    return pairs
 
 
 class Correction(NamedTuple):
@@ -90,6 +99,8 @@ class Job:
     frames: str | None = None
     correct: Sequence[str] = ()
     remove: Sequence[str] = ()
+    swap: Sequence[str] = ()
+    absent: Sequence[str] = ()
     tracker: str = "dgacm"
     preset: str | None = None
     seed: int = 0
@@ -169,6 +180,14 @@ class Job:
             removals[int(parts[1])].append(int(parts[2]))
         return removals
 
+    def _edits(self) -> dict[str, dict[int, list[tuple[int, int]]]]:
+        return {
+            "swaps": _pairs_by_number(self.swap, r"(\d+):(\d+),(\d+)", "--swap must be FRAME:ID,ID, as in 250:1,2"),
+            "absences": _pairs_by_number(
+                self.absent, r"(\d+):(\d+)-(\d+)", "--absent must be ID:FIRST-LAST, as in 2:100-140"
+            ),
+        }
+
     def _tracker(self, device: str) -> MultiTracker:
         options: dict[str, Any] = {"device": device, "seed": self.seed, "intensity_range": self._intensity_range()}
         if not self.all:
@@ -189,7 +208,7 @@ class Job:
         del fields["output"]
         if not self.all:  # as in the records of runs that had no such options
             fields = {name: value for name, value in fields.items() if name not in _CROWD_OPTIONS}
-        return {"job": fields}
+        return {"job": {name: value for name, value in fields.items() if value or name not in ("swap", "absent")}}
 
     def run(
         self,
@@ -204,11 +223,12 @@ class Job:
         """Track and write. Gives the number of frames, and by id the number in which the object was lost.
 
         ``on_frame`` gets the expected number of frames; ``choose`` gives the labels to start from; ``say`` gets
-        what was read from the mask, and what was found of a crowd; ``notes`` join the record.
+        what was read from the mask, what was found of a crowd, and the worst doubts; ``notes`` join the record.
         """
         footage, boxes = self.open(), [parse_box(text) for text in self.box]
         masks = split_labels(self.mask) if self.mask else {}
         changes: dict[str, Any] = {"corrections": self._corrections(list(masks)), "removals": self._removals()}
+        changes |= self._edits()
         outputs = f"{self.outputs},doubts,objects" if self.all and self.outputs == ALL_DEFAULT else self.outputs
         source, folder = Path(self.video).resolve(), Path(self.output).resolve()
         if source in (folder / "overlay.mp4", folder / "masks") or (
@@ -230,6 +250,7 @@ class Job:
             masks=masks,
             labels=choose() if choose else None,
             start=self.start,
+            repair=True,
             with_frames=not {"overlay", "plot", "objects"}.isdisjoint(writer.outputs),
             on_frame=lambda: on_frame(expected),
             **changes,
@@ -237,9 +258,9 @@ class Job:
         lost: dict[int, int] = defaultdict(int)
         with writer, closing(results):
             if isinstance(tracker, CrowdTracker):
-                _write_crowd(tracker, results, writer, say)
+                _write_crowd(tracker, _saying_doubts(results, say), writer, say)
             else:
-                for result in results:
+                for result in _saying_doubts(results, say):
                     writer.write(result)
                     for id_, estimate in result.estimates.items():
                         lost[id_] += not estimate.found
@@ -249,17 +270,24 @@ class Job:
 def _write_crowd(
     tracker: CrowdTracker, results: Iterable[Result], writer: ResultWriter, say: Callable[[str], None]
 ) -> None:
-    """Say what it decided as soon as that is known, and at the end where a person should look."""
-    worst: list[Doubt] = []
-    doubts, children = 0, 0
+    """Say what it decided as soon as that is known."""
+    children = 0
     for index, result in enumerate(results):
         writer.write(result)
         if index == 0:
             picture = f"; see {writer.folder / 'objects.png'}" if "objects" in writer.outputs else ""
             say(f"Looking for {tracker.summary}. Frame {result.number} has {len(result.estimates)}{picture}")
-        worst = worst_first([*worst, *result.doubts])[:_DOUBTS_SHOWN]
-        doubts, children = doubts + len(result.doubts), children + len(result.parents)
+        children += len(result.parents)
     if children:
         say(f"Divisions: {children // 2}")
+
+
+def _saying_doubts(results: Iterable[Result], say: Callable[[str], None]) -> Iterator[Result]:
+    """After the last result, say where a person should look."""
+    worst: list[Doubt] = []
+    doubts = 0
+    for result in results:
+        worst, doubts = worst_first([*worst, *result.doubts])[:_DOUBTS_SHOWN], doubts + len(result.doubts)
+        yield result
     if doubts:
         say(f"Doubts: {doubts}. Check first: {'; '.join(map(str, worst))}")

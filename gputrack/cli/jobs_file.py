@@ -18,7 +18,7 @@ _COLUMNS = (*(field.name for field in dataclasses.fields(Job)), *_BOX_COLUMNS)
 _NUMBERS = {"start": int, "seed": int, "series": int, "count": int, "fps": float, "pixel_size": float}
 _FLAGS = ("all", "divisions")
 _ANSWERS = dict.fromkeys(("yes", "true", "1", "x"), True) | dict.fromkeys(("no", "false", "0"), False)
-_LISTS = ("box", "correct", "remove")
+_LISTS = ("box", "correct", "remove", "swap", "absent")
 
 
 def _column(cell: str) -> str:

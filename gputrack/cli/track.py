@@ -48,6 +48,10 @@ def track(
         list[str] | None, _option(_OBJECTS, "N:[ID:]BOX|PNG", "Correct an object on frame N, or add a new ID.")
     ] = None,
     remove: Annotated[list[str] | None, _option(_OBJECTS, "N:ID", "Stop following an object at frame N.")] = None,
+    swap: Annotated[list[str] | None, _option(_OBJECTS, "N:ID,ID", "Swap two ids from frame N on.")] = None,
+    absent: Annotated[
+        list[str] | None, _option(_OBJECTS, "ID:FIRST-LAST", "Count an object as lost in these frames.")
+    ] = None,
     all_: AllOption = False,
     count: CountOption = None,
     divisions: DivisionsOption = False,
@@ -83,6 +87,8 @@ def track(
         frames=frames,
         correct=correct or [],
         remove=remove or [],
+        swap=swap or [],
+        absent=absent or [],
         tracker=tracker,
         preset=preset,
         seed=seed,

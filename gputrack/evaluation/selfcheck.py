@@ -9,6 +9,7 @@ import numpy as np
 from gputrack import ops
 from gputrack.arrays import as_array
 from gputrack.backends import Backend, Device, select
+from gputrack.backends.layouts import GLANCE_BANDS, GLANCE_CELLS
 from gputrack.evaluation.alterations import painted_over
 from gputrack.evaluation.clip import Clip
 from gputrack.evaluation.discs import discs_clip
@@ -138,7 +139,7 @@ def trackers() -> dict[str, Callable[[Backend], np.ndarray]]:
 
 def kernels() -> dict[str, Callable[[Backend], list[Any]]]:
     """Those that no operation, and no tracker with frames on the host, is sure to reach."""
-    return {"blur": _blurred, "exposure": _bands}
+    return {"blur": _blurred, "glance": _glanced}
 
 
 def _blurred(device: Backend) -> list[Any]:
@@ -147,9 +148,10 @@ def _blurred(device: Backend) -> list[Any]:
     return [device.download(result)]
 
 
-def _bands(device: Backend) -> list[Any]:
-    device.exposure.sort_into_bands(device.upload(_clip().frames[0][::3, ::3, 1], np.uint8), bands := device.empty(8))
-    return [device.download(bands)]
+def _glanced(device: Backend) -> list[Any]:
+    bands, cells = device.empty(GLANCE_BANDS), device.empty((GLANCE_CELLS**2, 4))
+    device.glance.summarise(device.upload(_clip().frames[0][::3, ::3], np.uint8), bands, cells)
+    return [device.download(bands), device.download(cells)]
 
 
 def _several_objects(device: Backend) -> np.ndarray:

@@ -60,6 +60,15 @@ class Outline:
     def area(self) -> int:
         return int(self.lengths @ (self.values > HALF_COVERED))
 
+    def shared_area(self, other: "Outline") -> int:
+        common = self.region.intersection(other.region)
+        return int(np.count_nonzero(self.mask(common) & other.mask(common))) if common else 0
+
+    def overlap(self, other: "Outline") -> float:
+        """The masks' intersection over their union."""
+        shared = self.shared_area(other)
+        return shared / (self.area() + other.area() - shared)
+
     def box(self) -> np.ndarray:
         """The mask's bounding box."""
         inside, width = self.values > HALF_COVERED, self.region.shape[1]

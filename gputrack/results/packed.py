@@ -57,6 +57,10 @@ class PackedEstimates(Mapping[int, Estimate]):
         kept = ~np.isin(self.ids, ids)
         return self if kept.all() else self._picked(kept, self.ids[kept])
 
+    def with_lost(self, ids: list[int]) -> Self:
+        is_kept = ~np.isin(self.ids, ids)
+        return replace(self, scores=self.scores * is_kept, spans=self.spans * is_kept[:, None])
+
     def swapped(self, first: int, second: int) -> Self:
         ids = np.where(self.ids == first, second, np.where(self.ids == second, first, self.ids))
         order = np.argsort(ids)

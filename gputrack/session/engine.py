@@ -40,6 +40,10 @@ class Engine(ABC):
 
     hindsight = 0
     """How many steps back its swaps and specks can reach. An engine that has any gives ``PackedEstimates``."""
+    sure_score = 0.0
+    """An estimate with a lower score is worth checking."""
+    has_own_pixels = False
+    """No pixel is in two objects' outlines."""
 
     @property
     @abstractmethod

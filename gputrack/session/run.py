@@ -1,30 +1,26 @@
 """The one loop over a video, which ``Tracker``, ``MultiTracker`` and the command line share."""
 
 import pickle
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from gputrack.frame import Frame, FrameChecker
 from gputrack.io.files import ScratchStack
 from gputrack.io.footage import Footage, Shot
 from gputrack.io.result import Result
+from gputrack.session.discovery import Discovery, discover_anywhere, nothing_stands_out
+from gputrack.session.doubting import with_doubts
 from gputrack.session.engine import FindingEngine, NothingToTrack
 from gputrack.session.hindsight import with_hindsight
 from gputrack.session.marks import Mark, Marks
+from gputrack.session.repair import Repair, with_repairs
 from gputrack.session.sampling import LOOK_AHEAD, SAMPLES, spread_samples
 from gputrack.session.session import Session
 
 _Frames: TypeAlias = Iterator[tuple[Shot, Frame]]
-
-
-class Discovery(NamedTuple):
-    """How to mark the main moving object, given the first few frames."""
-
-    frames_needed: int
-    find: Callable[[Sequence[Frame]], Mark]
 
 
 @dataclass
@@ -40,6 +36,9 @@ class Plan:
             if number < footage.first or (footage.stop is not None and number >= footage.stop):
                 last = "the end" if footage.stop is None else footage.stop - 1
                 raise ValueError(f"frame {number} is outside the frames to track, {footage.first} to {last}")
+
+    def says_anything(self, footage: Footage) -> bool:
+        return self.start != footage.first or any(self.marks.values()) or bool(self.removals)
 
     def check_removals(self) -> None:
         """For engines that follow only what is marked, or else object 1."""
@@ -93,14 +92,46 @@ class Run:
     on_frame: Callable[[], None] = lambda: None
     """Called before each frame is tracked, in either direction. It may raise to end the run."""
 
+    repairs: bool = False
+    """Carry each correction back too. Results wait until the last correction, and some frames are read again."""
+
     def results(self) -> Generator[Result, None, None]:
-        plan = self.plan
-        backward = self.open_session() if plan.start > self.footage.first else None
         session = self.open_session()
-        engine = session.engine
-        plan.check(self.footage)
-        if not isinstance(engine, FindingEngine):
-            plan.check_removals()
+        self.plan.check(self.footage)
+        if isinstance(session.engine, FindingEngine):
+            yield from self._one_pass(session)
+            return
+        self.plan.check_removals()
+        can_seek = self.footage.stated_length is not None
+        if can_seek and not self.plan.says_anything(self.footage):
+            self._checked(self.footage.shot(self.plan.start))  # it sets the intensity range, and reports its faults
+            start, mark = discover_anywhere(self.discovery, self.footage, self.check)
+            self.plan = replace(self.plan, start=start, marks={start: {1: mark}})
+        with closing(self._one_pass(session)) as results:
+            if can_seek and self.repairs and self.plan.marks.keys() - {self.plan.start}:
+                repair = Repair(self.footage, self.check, self.open_session, self.plan.marks, self.on_frame)
+                results = with_repairs(results, repair, self.plan.start, self._kept if self.with_frames else None)
+            yield from with_doubts(results, self.plan.marks, session.engine.sure_score)
+
+    def revised(self, results: Iterable[Result]) -> Iterator[Result]:
+        """An earlier run's results, with the plan's marks carried into them both ways."""
+        engine, held = self.open_session().engine, {result.number: result for result in results}
+        if isinstance(engine, FindingEngine) or self.footage.stated_length is None:
+            raise ValueError("only marked objects can be revised, and in frames that can be read again; track anew")
+        marks = {number: marks for number, marks in sorted(self.plan.marks.items()) if marks}
+        if outside := marks.keys() - held.keys():
+            raise ValueError(f"frame {min(outside)} was given a correction, but is not among the tracked frames")
+        if self._checked(self.footage.shot(min(held)))[1].shape != held[min(held)].frame_shape:
+            raise ValueError("frames are not of the tracked size; pass those that were tracked")
+        repair = Repair(self.footage, self.check, self.open_session, marks, self.on_frame)
+        for number in marks:
+            repair.apply(held, number, 1, is_trusted=True)
+            repair.apply(held, number, -1, is_trusted=False)
+        return with_doubts(held.values(), marks, engine.sure_score)
+
+    def _one_pass(self, session: Session) -> Generator[Result, None, None]:
+        plan, engine = self.plan, session.engine
+        backward = self.open_session() if plan.start > self.footage.first else None
         with closing(self.footage.shots(plan.start)) as shots:
             ahead: _Frames = map(self._checked, shots)
             first = next(ahead)
@@ -115,8 +146,11 @@ class Run:
                 del samples
             elif not self._marks.get(plan.start):
                 first = first[0], first[1].copy()
-                head, ahead = _peek(ahead, self.discovery.frames_needed - 1)
-                self._marks[plan.start] = {1: self.discovery.find([first[1], *head])}
+                head, ahead = _peek(ahead, LOOK_AHEAD - 1)
+                if (finding := self.discovery([first[1], *head], True)) is None:
+                    raise nothing_stands_out(f"the first {len(head) + 1} frame(s) of {self.footage.name}")
+                self._marks[plan.start] = {1: finding.mark}
+                del head
             if backward is not None:
                 yield from self._before(backward, *first)
             for result in with_hindsight(self._after(session, first, ahead, backward), engine, plan.start):

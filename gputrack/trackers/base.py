@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,9 +15,9 @@ from gputrack.results.estimate import Estimate
 from gputrack.results.track import Track, Tracks
 from gputrack.session.engine import Engine
 from gputrack.session.marks import Mark, Marks, by_frame, corrections_by_frame
-from gputrack.session.run import Discovery, Plan, Run
+from gputrack.session.run import Plan, Run
 from gputrack.session.session import Session
-from gputrack.trackers.outline.discovery import FRAMES_NEEDED, find_moving_object
+from gputrack.trackers.outline.discovery import find_moving_object
 
 
 class Tracker(ABC):
@@ -68,7 +69,7 @@ class Tracker(ABC):
         start = footage.first if start is None else as_count(start, "start")
         plan = Plan(start, {**corrections, start: {**marks, **corrections.get(start, {})}}, removals)
         check = FrameChecker(self.intensity_range, channels, self.backend.on_gpu)
-        discovery = Discovery(FRAMES_NEEDED, partial(find_moving_object, self.backend))
+        discovery = partial(find_moving_object, self.backend, self.seed)
         return Run(footage, plan, check, self.session, discovery)
 
     def init(self, frame: Any, box: Box | None = None, mask: Any = None) -> Estimate:
@@ -99,8 +100,8 @@ class Tracker(ABC):
             frames: An array, any iterable of frames, or the path of a video, an image folder or a TIFF stack.
             mask: An ``(H, W)`` array, or the path of a mask image.
             start: The frame that ``box`` or ``mask`` belongs to. Earlier frames are tracked backwards from it.
-            corrections: A box or a mask by frame number.
+            corrections: A box or a mask by frame number. Each also repairs the frames before it.
         """
         marks = {} if box is None and mask is None else {1: Mark.checked(box, mask)}
         later = corrections_by_frame({n: {1: mark} for n, mark in by_frame(corrections, "corrections").items()})
-        return Tracks.collect(self.run(frames, marks, start, later, {}).results())[1]
+        return Tracks.collect(replace(self.run(frames, marks, start, later, {}), repairs=True).results())[1]

@@ -7,6 +7,7 @@ from typing import Any
 from gputrack.io.result import Result
 from gputrack.results.estimate import Estimate
 from gputrack.results.track import Tracks
+from gputrack.session.edits import Edits
 from gputrack.session.marks import as_id, by_frame, corrections_by_frame, gather
 from gputrack.session.session import Session
 from gputrack.trackers.base import Tracker
@@ -63,6 +64,9 @@ class MultiTracker:
         start: int | None = None,
         corrections: Mapping[int, Mapping[int, Any]] | None = None,
         removals: Mapping[int, Iterable[int]] | None = None,
+        swaps: Mapping[int, Iterable[tuple[int, int]]] | None = None,
+        absences: Mapping[int, Iterable[tuple[int, int]]] | None = None,
+        repair: bool = False,
         with_frames: bool = True,
         on_frame: Callable[[], None] = lambda: None,
     ) -> Generator[Result, None, None]:
@@ -73,14 +77,38 @@ class MultiTracker:
             start: The frame that the marks belong to. Earlier frames are tracked backwards from it.
             corrections: By frame number and then by id, a box or a mask. A new id adds an object.
             removals: By frame number, the ids that are no longer followed from that frame on.
+            swaps: By frame number, the pairs of ids that change places from that frame on.
+            absences: By id, the stretches ``(first, last)`` in which the object is to count as lost.
+            repair: Carry each correction back too. The results before the last one wait in memory until it is made.
             with_frames: Put the pixels in each result, as an overlay needs.
             on_frame: Called before each frame is tracked, in either direction.
         """
-        later = corrections_by_frame(corrections)
-        ends = {number: [as_id(id_) for id_ in ids] for number, ids in by_frame(removals, "removals").items()}
+        edits = Edits.checked(swaps, absences)
+        later = {
+            number: {edits.tracked_id(number, id_): mark for id_, mark in marks.items()}
+            for number, marks in corrections_by_frame(corrections).items()
+        }
+        ends = {
+            number: [edits.tracked_id(number, as_id(id_)) for id_ in ids]
+            for number, ids in by_frame(removals, "removals").items()
+        }
         run = self.tracker.run(frames, gather(boxes, masks, labels), start, later, ends)
-        return replace(run, with_frames=with_frames, on_frame=on_frame).results()
+        results = replace(run, with_frames=with_frames, on_frame=on_frame, repairs=repair).results()
+        return edits.apply(results) if swaps or absences else results
 
     def track(self, frames: Any, boxes: Any = None, masks: Any = None, labels: Any = None, **options: Any) -> Tracks:
-        """A ``Track`` for each id. ``start``, ``corrections`` and ``removals`` are as for ``stream``."""
+        """A ``Track`` for each id. The options are as for ``stream``, but corrections repair both ways."""
+        options.setdefault("repair", True)
         return Tracks.collect(self.stream(frames, boxes, masks, labels, with_frames=False, **options))
+
+    def revise(
+        self, tracks: Tracks, frames: Any = None, *, corrections: Any = None, swaps: Any = None, absences: Any = None
+    ) -> Tracks:
+        """New tracks with some fixes, which are as for ``stream``. Only corrections need the ``frames``.
+
+        Each correction is followed both ways until it rejoins the old track, so it costs only the frames it changes.
+        """
+        results: Iterable[Result] = Edits.checked(swaps, absences).apply(tracks.results())
+        if marks := corrections_by_frame(corrections):
+            results = self.tracker.run(frames, {}, None, marks, {}).revised(results)
+        return Tracks.collect(results)

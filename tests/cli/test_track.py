@@ -41,6 +41,14 @@ def test_default_outputs(video, tmp_path):
     assert read_table(tmp_path / "out")[25]["time"] == "1"
 
 
+def test_swaps_absences_and_the_doubts_that_are_printed(video, tmp_path, capsys):
+    marks = "--box", "4,6,12,10", "--box", "4,30,12,10", "--box", "80,20,5,3"
+    assert run("track", video, *marks, "--swap", "10:1,2", "--absent", "2:20-29", "-o", "out") == 0
+    tops = {(int(row["frame"]), int(row["id"])): row["y"] for row in read_table(tmp_path / "out")}
+    assert [tops[9, 1], tops[10, 1], tops[19, 2], tops[20, 2], tops[30, 2]] == ["6", "30", "6", "", "6"]
+    assert "Check first: frames 0 to 59, id 3: lost" in capsys.readouterr().out
+
+
 def test_ranges_starts_and_changes(video, tmp_path):
     Image.fromarray(square_mask(20)).save("first.png")
     Image.fromarray(square_mask(22, 1)).save("later.png")
@@ -55,6 +63,7 @@ def test_ranges_starts_and_changes(video, tmp_path):
     ("options", "message"),
     [
         ("--box 1,2,3", "--box must be four numbers"),
+        ("--box 4,6,12,10 --swap 3:1", "--swap must be FRAME:ID,ID"),
         ("--box 500,2,3,4", "outside the 96x48 frame"),
         ("--box 1,2,3,nan", "NaN"),
         ("--mask nothing.png", "No such file or directory: nothing.png"),

@@ -2,10 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
-from gputrack.backends.planes import BY_FORCE, STRONGEST, WEAKEST
+from gputrack.backends.planes import BY_FORCE, CLEAR, SPEED, STRONGEST, VETO_REACH, WEAKEST
 from gputrack.backends.records import EXTENT, OUTLINE, RUN, SETTINGS
 from gputrack.results.estimate import Outline
 from tests.ops.records import filled
+from tests.oracles import plate as plates
 
 SHAPE, SIDE = (64, 96), 16
 
@@ -94,9 +95,22 @@ def test_each_pixel_goes_to_the_strongest_claim_and_then_the_lowest_id(device, r
         assert outlines[n]["taken"] == taken.sum()
         assert_codes(outlines[n], runs, coverage * ~taken)
 
-    masks, objection = rng.random((4, SIDE, SIDE)), rng.normal(size=(4, SIDE, SIDE))
-    kept, labels = device.empty(masks.shape), device.empty(masks.shape)
-    device.outlines.accept(contest.settings, device.upload(masks), device.upload(objection), 0.7, claims, kept, labels)
+    masks, distance = rng.random((4, SIDE, SIDE)), rng.uniform(0, 16, (4, SIDE, SIDE))
+    features, motion = rng.uniform(-20, 270, (4, 12, SIDE, SIDE)), rng.normal(size=(4, 2, SIDE, SIDE))
+    moved_plate = rng.integers(0, 256, (4, 4, SIDE, SIDE)) * (rng.random((4, 4, SIDE, SIDE)) < 0.7)
+    kept, labels, plate = device.empty(masks.shape), device.empty(masks.shape), device.empty(masks.shape, np.int32)
+    inputs = (
+        *map(device.upload, (masks, features, distance, motion)),
+        device.upload(plates.pack(moved_plate), np.int32),
+    )
+    device.outlines.accept(contest.settings, *inputs, 0.7, claims, kept, labels, plate)
+
+    seen, is_clear = np.array([plates.colours(each) for each in features]), (distance >= CLEAR) & (masks < 0.2)
+    is_renewed = is_clear | (moved_plate[:, 3] == 0)
+    stored = plates.unpack(device.download(plate))
+    np.testing.assert_allclose(stored[:, :3], np.where(is_renewed[:, None], seen, moved_plate[:, :3]), atol=0.501)
+    np.testing.assert_array_equal(stored[:, 3], np.where(is_clear, 255, moved_plate[:, 3]))
+    objection = motion[:, SPEED] * (distance < VETO_REACH)
     is_others = (np.isfinite(wants).any(0) & (winners != np.arange(4)[:, None, None]))[:, 2::4, 3::6]
     expected = np.where(is_others & (masks > 0.5), 0, masks)
     signs = np.where(expected > 0.5, 1, -1)

@@ -1,28 +1,35 @@
 import numpy as np
 import pytest
 
-from gputrack.backends.planes import CLEAR, NEAR, QUICK, SLOW, TEXTURE
-from gputrack.backends.records import MEASURES
+from gputrack.backends.planes import CLEAR, LUMA, NEAR, QUICK, SLOW, TEXTURE
+from gputrack.backends.records import MEASURES, SETTINGS
 from tests.ops.records import filled
+from tests.oracles import plate as plates
+from tests.oracles.flow import sample
 
 SIDE = 48
 Y, X = np.indices((SIDE, SIDE))
 
 
-def measure_motion(device, *planes):
+def measure_motion(device, luma, *planes, plate=None):
     """Of the second of two objects."""
-    measures = filled(device, MEASURES, 2)
-    device.summary.measure_motion(*(device.upload([0 * plane, plane]) for plane in planes), measures)
+    features, plate = np.zeros((12, SIDE, SIDE)), np.zeros((4, SIDE, SIDE)) if plate is None else plate
+    features[LUMA] = luma
+    settings = filled(device, SETTINGS, 2, plate_trust=1, **plates.SAME_WINDOW)
+    inputs = [device.upload([0 * plane, plane]) for plane in (features, *planes)]
+    measures, plate = filled(device, MEASURES, 2), device.upload(plates.pack(np.array([0 * plate, plate])), np.int32)
+    device.summary.measure_motion(settings, *inputs, plate, measures)
     return device.download(measures).view(np.recarray)[1]
 
 
 def test_the_measures_of_motion_match_numpy(device, rng):
-    luma, before, error = rng.uniform(0, 9, (3, SIDE, SIDE))
+    before, error = rng.uniform(0, 9, (2, SIDE, SIDE))
     contrast, distance = rng.random((2, SIDE, SIDE)), np.maximum(np.hypot(X - 17, Y - 22) - 11, 0)
     truth = np.array([[2, 0.03, -0.01], [-1, 0.02, 0.04]])
     background = np.einsum("ck,kyx->cyx", truth, [np.ones_like(X), X - SIDE / 2, Y - SIDE / 2])
     outliers = 9 * (rng.random(X.shape) < 0.15) + 5 * (distance < CLEAR) * rng.random(X.shape)
     flow = background + outliers + rng.normal(0, 0.05, background.shape)
+    luma = sample(before, X + background[0], Y + background[1])
     m = measure_motion(device, luma, before, flow, distance, error, contrast)
 
     carried, near, far, still = distance == 0, distance < NEAR, distance >= CLEAR, abs(before - luma)
@@ -45,6 +52,15 @@ def test_the_measures_of_motion_match_numpy(device, rng):
     residual = np.hypot(*(flow - np.einsum("ck,kyx->cyx", fitted, [np.ones_like(X), X - SIDE / 2, Y - SIDE / 2])))
     medians = [np.quantile(residual[::2, ::2][zone[::2, ::2]], 0.5, method="lower") for zone in (carried, far)]
     np.testing.assert_allclose([m.target_residual, m.other_residual], medians, rtol=0.032)
+
+
+def test_a_flow_that_explains_nothing_means_a_fixed_camera_and_the_plate_is_compared_in_place(device, rng):
+    luma, plate = rng.uniform(0, 200, (SIDE, SIDE)), rng.integers(0, 256, (4, SIDE, SIDE)).astype(float)
+    distance, pair = np.maximum(np.hypot(X - 17, Y - 22) - 11, 0), np.ones((2, SIDE, SIDE))
+    m = measure_motion(device, luma, luma, pair, distance, luma, pair, plate=plate)
+    assert m.affine_u == m.affine_v == 0
+    errors, weights = abs(plates.colours([luma, 0 * luma, 0 * luma]) - plate[:3]).sum(0), plate[3] * (distance >= CLEAR)
+    assert m.plate_error == pytest.approx(np.average(errors[3::6], weights=weights[3::6]), rel=1e-4)
 
 
 @pytest.mark.parametrize("distance", [0, 16])

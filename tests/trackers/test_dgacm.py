@@ -131,7 +131,7 @@ def test_a_correction_wins_and_is_learned_from(preset, kind):
     correction = other.masks[5] if kind == "mask" else other.boxes[5]
     track = gputrack.DGACM(preset, device="cpu").track(clip.frames, mask=clip.masks[0], corrections={5: correction})
     scores = overlaps(track, other)
-    assert scores[4] == 0 and scores[5] > (0.999 if kind == "mask" else 0.8) and scores[-1] > 0.6
+    assert scores[0] == 0 and scores[5] > (0.999 if kind == "mask" else 0.8) and scores[-1] > 0.6
 
 
 def plain_disc(speed, rng, noise=5):

@@ -10,7 +10,9 @@ from PIL import Image
 from gputrack import MultiTracker, read_frames
 from gputrack.arrays import as_array
 from gputrack.io import ResultWriter
+from gputrack.session.discovery import Finding
 from gputrack.session.marks import Mark
+from gputrack.session.sampling import LOOK_AHEAD
 from gputrack.trackers import base
 from gputrack.trackers.catalog import make_tracker
 from tests.footage import BrightTracker, square_box, square_mask, squares, write_folder, write_video
@@ -76,13 +78,14 @@ def test_corrections_apply_in_both_directions():
         BrightTracker().track(squares(10), square_box(0), corrections={10: square_box(9)})
 
 
-def test_with_no_hint_discovery_sees_only_the_first_frames(monkeypatch):
-    def find(_, frames):
-        np.testing.assert_array_equal([frame.pixels for frame in frames], squares(base.FRAMES_NEEDED))
-        return Mark(np.array(square_box(0), float))
+def test_with_no_hint_a_stream_is_read_only_a_little_ahead(monkeypatch):
+    def find(_backend, _seed, frames, at_first):
+        np.testing.assert_array_equal([frame.pixels for frame in frames], squares(LOOK_AHEAD))
+        assert at_first
+        return Finding(0, Mark(np.array(square_box(0), float)), 1.0)
 
     monkeypatch.setattr(base, "find_moving_object", find)
-    np.testing.assert_array_equal(BrightTracker().track(through_one_buffer(squares(20))).boxes, boxes(range(20)))
+    np.testing.assert_array_equal(BrightTracker().track(through_one_buffer(squares(60))).boxes, boxes(range(60)))
 
 
 @pytest.mark.parametrize(

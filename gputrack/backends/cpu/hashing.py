@@ -56,10 +56,22 @@ def _add_weights(tables: np.ndarray, cells: np.ndarray, scores: np.ndarray) -> N
         scores[i] += first[one[i]] + second[two[i]] + third[three[i]]
 
 
+@loop
+def _add_both_weights(
+    tables: np.ndarray, others: np.ndarray, cells: np.ndarray, scores: np.ndarray, other_scores: np.ndarray
+) -> None:
+    """As ``_add_weights``, for two SVMs with one load of each cell."""
+    one, two, three = cells[0].view(np.uint32), cells[1].view(np.uint32), cells[2].view(np.uint32)
+    for i in range(scores.size):
+        a, b, c = one[i], two[i], three[i]
+        scores[i] += tables[0, a] + tables[1, b] + tables[2, c]
+        other_scores[i] += others[0, a] + others[1, b] + others[2, c]
+
+
 @kernel
 def score(samples: np.ndarray, grids: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
     """``scores`` is ``(N, SVMs, n)``."""
-    (_, tables, table_size), grid_count, count = weights.shape, grids.shape[1], samples.shape[2]
+    table_size, grid_count, count = weights.shape[2], grids.shape[1], samples.shape[2]
     cells = aligned(GRIDS_PER_GROUP * _CHUNK).view(np.int32).reshape(GRIDS_PER_GROUP, _CHUNK)
     scores.fill(0)
     for n in range(len(samples)):
@@ -67,9 +79,11 @@ def score(samples: np.ndarray, grids: np.ndarray, weights: np.ndarray, scores: n
             for first in range(0, count, _CHUNK):
                 stop = min(first + _CHUNK, count)
                 _find_cells(samples[n], first, stop - first, grids[n, grid:], table_size, cells)
-                _add_weights(weights[n, grid:], cells, scores[n, 0, first:stop])
-                if grid_count + grid < tables:
-                    _add_weights(weights[n, grid_count + grid :], cells, scores[n, 1, first:stop])
+                own, others = weights[n, grid:], weights[n, grid_count + grid :]
+                if len(others):
+                    _add_both_weights(own, others, cells, scores[n, 0, first:stop], scores[n, 1, first:stop])
+                else:
+                    _add_weights(own, cells, scores[n, 0, first:stop])
 
 
 @kernel

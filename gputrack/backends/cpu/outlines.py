@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gputrack.backends.cpu.background import as_plate, packed
 from gputrack.backends.cpu.jit import f32, inline, kernel
 from gputrack.backends.cpu.simd import (
     LANES,
@@ -21,12 +22,18 @@ from gputrack.backends.cpu.simd import (
 )
 from gputrack.backends.planes import (
     BY_FORCE,
+    CB,
+    CLEAR,
     CONTEST_SHIFT,
+    CR,
     FORCE_STEPS,
     HALF_COVERED,
+    LUMA,
+    SPEED,
     STRENGTH_SHIFT,
     STRONGEST,
     UNSURE,
+    VETO_REACH,
     WEAKEST,
 )
 
@@ -170,37 +177,57 @@ def encode(
         run_total[0] += outline.run_count
 
 
+@inline
+def _keep_own(s: Any, mask: np.ndarray, claims: np.ndarray, columns: np.ndarray, kept: np.ndarray) -> None:
+    side = len(mask)
+    for at in range(0, kept.size, LANES):
+        store(kept, at, load(mask, at))
+    if not s.contest:
+        return
+    for x in range(side):
+        columns[x] = s.left + (2 * x + 1) * s.width // (2 * side)
+    for y in range(side):
+        line = claims[s.top + (2 * y + 1) * s.height // (2 * side)]
+        for x in range(side):
+            if kept[y, x] > 0.5 and _is_anothers(line[columns[x]], s):
+                kept[y, x] = 0
+
+
 @kernel
 def accept(
     settings: np.ndarray,
     mask: np.ndarray,
-    objection: np.ndarray,
+    features: np.ndarray,
+    distance: np.ndarray,
+    motion: np.ndarray,
+    moved_plate: np.ndarray,
     veto: float,
     claims: np.ndarray,
     last_mask: np.ndarray,
     labels: np.ndarray,
+    plate: np.ndarray,
 ) -> None:
-    """Keep each mask, less what others won, and label its pixels: 1 inside, −1 outside, and 0 if in doubt.
+    """Keep each mask, less what others won; label its pixels 1 inside and −1 outside; and renew the plate round it.
 
-    A pixel is in doubt if its mask is near ½, or if motion's ``objection`` to its label is more than ``veto``.
+    A pixel is labelled 0 if its mask is near ½, or if its motion is against its label by more than ``veto``.
     """
-    side = mask.shape[1]
-    columns = np.empty(side, np.uint64)
+    columns, size = np.empty(mask.shape[1], np.uint64), mask[0].size
     for n in range(len(mask)):
-        s, wanted, kept = settings[n], mask[n], last_mask[n]
-        for at in range(0, kept.size, LANES):
-            store(kept, at, load(wanted, at))
-        if s.contest:
-            for x in range(side):
-                columns[x] = s.left + (2 * x + 1) * s.width // (2 * side)
-            for y in range(side):
-                line = claims[s.top + (2 * y + 1) * s.height // (2 * side)]
-                for x in range(side):
-                    if kept[y, x] > 0.5 and _is_anothers(line[columns[x]], s):
-                        kept[y, x] = 0
-        own_objection, own_labels = objection[n], labels[n]
-        for at in range(0, kept.size, LANES):
-            excess = load(kept, at) - 0.5
+        _keep_own(settings[n], mask[n], claims, columns, last_mask[n])
+        own_features, speed, remembered = features[n], motion[n, SPEED], moved_plate[n]
+        for at in range(0, size, LANES):
+            excess, gap = load(last_mask[n], at) - 0.5, load(distance[n], at)
             sign = where(excess > 0, 1, -1)
-            is_doubtful = (sign * load(own_objection, at) < -veto) | (abs(excess) < UNSURE)
-            store(own_labels, at, where(is_doubtful, 0, sign))
+            is_vetoed = (sign * load(speed, at) < -veto) & (gap < VETO_REACH)
+            store(labels[n], at, where(is_vetoed | (abs(excess) < UNSURE), 0, sign))
+
+            colour = (
+                load(own_features, LUMA * size + at),
+                load(own_features, CR * size + at),
+                load(own_features, CB * size + at),
+            )
+            luma, cr, cb = as_plate(*colour)
+            is_clear = (gap >= CLEAR) & (load(mask[n], at) < UNSURE)
+            fresh, old = packed(luma, cr, cb, splat(f32(255))), load(remembered, at)
+            # A pixel that is not known takes the colour that is seen, so that it does not tint its neighbours.
+            store(plate[n], at, where(is_clear, fresh, where(old >> 24 > 0, old, fresh & 0xFFFFFF)))

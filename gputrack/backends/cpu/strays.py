@@ -16,13 +16,33 @@ from gputrack.backends.cpu.simd import (
     lowest_bit,
 )
 from gputrack.backends.planes import (
+    ACROSS,
+    CARRIED_SHARE,
+    DOWN,
+    FLOW_STEPS,
+    LARGE_PIECE,
+    OWN_WAY,
     PIECE_REACH,
     SPLIT_REACH,
 )
 from gputrack.backends.records import record
 
-_SPAN = record(parent=np.int32, area=np.int32, left=np.int32, top=np.int32, right=np.int32, bottom=np.int32)
-"""A run's bounds and area. They become those of its piece if it names one, and the area becomes 0 if it does not."""
+_SPAN = record(
+    parent=np.int32,
+    area=np.int32,
+    left=np.int32,
+    top=np.int32,
+    right=np.int32,
+    bottom=np.int32,
+    start=np.int32,
+    stop=np.int32,
+    row=np.int32,
+    carried=np.int32,
+    flow_x=np.int32,
+    flow_y=np.int32,
+    is_other=np.int32,
+)
+"""A run. If it names a piece, the area and the rest are its. The area is 0 if it does not, or once it is kept."""
 
 
 @inline
@@ -55,13 +75,15 @@ def _add_runs(mask: np.ndarray, y: int, spans: np.ndarray, count: int) -> int:
             span = spans[count]
             span.parent, span.area = count, x + lane - start
             span.left, span.top, span.right, span.bottom = start, y, x + lane, y + 1
+            span.start, span.stop, span.row = start, x + lane, y
+            span.carried = span.flow_x = span.flow_y = span.is_other = 0
             count += 1
     return count
 
 
 @loop
 def _find_pieces(mask: np.ndarray, spans: np.ndarray) -> int:
-    """Leave the pieces at the start of ``spans``, and give their number."""
+    """Gives the number of runs."""
     count = first_above = 0
     for y in range(len(mask)):
         above, here, first = first_above, count, count
@@ -81,54 +103,70 @@ def _find_pieces(mask: np.ndarray, spans: np.ndarray) -> int:
             _include(spans[root], spans[index])
             spans[root].area += spans[index].area
             spans[index].area = 0
-    pieces = 0
-    for index in range(count):
-        if spans[index].area:
-            spans[pieces] = spans[index]
-            pieces += 1
-    return pieces
+    return count
 
 
 @inline
-def _gather(pieces: np.ndarray, kept: Any, reach_x: float, reach_y: float) -> None:
-    """Add to ``kept`` every piece within reach of its bounds, as they grow. A piece that is added loses its area."""
+def _gather(spans: np.ndarray, kept: Any, reach_x: float, reach_y: float) -> None:
+    """Add to ``kept`` every piece within reach of its bounds, as they grow, that is not another body."""
     area_before = -1
     while kept.area != area_before:
         area_before = kept.area
-        for index in range(len(pieces)):
-            piece = pieces[index]
+        for index in range(len(spans)):
+            piece = spans[index]
             gap_x = max(piece.left - kept.right, kept.left - piece.right)
             gap_y = max(piece.top - kept.bottom, kept.top - piece.bottom)
-            if piece.area and gap_x <= reach_x and gap_y <= reach_y:
+            if piece.area and not piece.is_other and gap_x <= reach_x and gap_y <= reach_y:
                 _include(kept, piece)
                 kept.area += piece.area
                 piece.area = 0
 
 
+@inline
+def _mark_other_bodies(spans: np.ndarray, largest: int, carried: np.ndarray, flow: np.ndarray) -> None:
+    main, large = spans[largest], 0
+    for index in range(len(spans)):
+        large += spans[index].area > LARGE_PIECE * main.area
+    for index in range(len(spans) if large > 1 else 0):
+        span, piece = spans[index], spans[_root(spans, index)]
+        for x in range(span.start, span.stop):
+            piece.carried += carried[span.row, x] > 0
+            piece.flow_x += int(FLOW_STEPS * flow[ACROSS, span.row, x])
+            piece.flow_y += int(FLOW_STEPS * flow[DOWN, span.row, x])
+    for index in range(len(spans)):
+        piece = spans[index]
+        if index != largest and piece.area > LARGE_PIECE * main.area:
+            dx = piece.flow_x / piece.area - main.flow_x / main.area
+            dy = piece.flow_y / piece.area - main.flow_y / main.area
+            piece.is_other = piece.carried < CARRIED_SHARE * piece.area or math.hypot(dx, dy) > OWN_WAY * FLOW_STEPS
+
+
 @kernel
-def drop(settings: np.ndarray, mask: np.ndarray) -> None:
-    """Clear each mask beyond its largest piece and those near it, or farther ones too if those are too small."""
+def drop(settings: np.ndarray, carried: np.ndarray, flow: np.ndarray, mask: np.ndarray) -> None:
+    """Keep each mask's largest piece and those near it, or farther ones too if those are too small.
+
+    If the largest is a whole body, a large piece that is new or goes its own way is dropped, however near.
+    """
     side = mask.shape[1]
-    spans = np.empty(side * side // 2, _SPAN)
+    room = np.empty(side * side // 2 + 1, _SPAN)
     for n in range(len(mask)):
-        s, count = settings[n], _find_pieces(mask[n], spans)
-        if count < 2:
+        s, count = settings[n], _find_pieces(mask[n], room)
+        if count == 0:
             continue
-        pieces, largest, total = spans[:count], 0, 0
+        spans, largest = room[:count], 0
         for index in range(count):
-            largest = index if pieces[index].area > pieces[largest].area else largest
-            total += pieces[index].area
-        spans[count] = pieces[largest]
-        kept, step_x, step_y = spans[count], s.width / side, s.height / side
-        pieces[largest].area = 0
+            largest = index if spans[index].area > spans[largest].area else largest
+        room[count] = spans[largest]
+        kept, step_x, step_y = room[count], s.width / side, s.height / side
+        if kept.area * step_x * step_y >= s.body_area:
+            _mark_other_bodies(spans, largest, carried[n], flow[n])
+        spans[largest].area = 0
         reach = PIECE_REACH * math.sqrt(kept.area * step_x * step_y)
-        _gather(pieces, kept, reach / step_x, reach / step_y)
+        _gather(spans, kept, reach / step_x, reach / step_y)
         if kept.area * step_x * step_y <= s.whole_area:
             reach = SPLIT_REACH * math.sqrt(s.whole_area)
-            _gather(pieces, kept, reach / step_x, reach / step_y)
-        if kept.area == total:
-            continue
-        for y in range(side):
-            for x in range(side):
-                if not (kept.left - 1 <= x <= kept.right and kept.top - 1 <= y <= kept.bottom):
-                    mask[n, y, x] = 0
+            _gather(spans, kept, reach / step_x, reach / step_y)
+        for index in range(count):
+            if spans[_root(spans, index)].area:
+                for x in range(spans[index].start, spans[index].stop):
+                    mask[n, spans[index].row, x] = 0

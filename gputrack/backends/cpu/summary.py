@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gputrack.backends.cpu.background import residual_at
+from gputrack.backends.cpu.background import as_plate, background_flow, plate_at, plate_difference, residual_at
 from gputrack.backends.cpu.jit import f32, kernel, loop
 from gputrack.backends.cpu.simd import (
     LANES,
     any_lane,
+    bilinear,
     clip,
     float_bits,
     lane_bits,
@@ -24,15 +25,19 @@ from gputrack.backends.cpu.simd import (
 )
 from gputrack.backends.planes import (
     ACROSS,
+    CB,
     CLEAR,
+    CR,
     DOWN,
     FIT_ROUNDS,
     FIT_STRIDE,
     KEYS,
     LOWEST_KEY,
+    LUMA,
     NEAR,
     QUICK,
     SLOW,
+    STILL_CAMERA,
     TEXTURE,
 )
 
@@ -73,6 +78,32 @@ def _fit_background(flow: np.ndarray, distance: np.ndarray, m: Any) -> None:
         u0, v0 = u - ux * x - uy * y, v - vx * x - vy * y
     m.affine_u, m.affine_ux, m.affine_uy = u0, ux, uy
     m.affine_v, m.affine_vx, m.affine_vy = v0, vx, vy
+
+
+@loop
+def _check_background(
+    s: Any, features: np.ndarray, before: np.ndarray, distance: np.ndarray, plate: np.ndarray, m: Any
+) -> None:
+    """On the fit's rows: drop a fitted motion that explains nothing, and then see how well the plate matches."""
+    side, luma = len(distance), features[LUMA]
+    moving = still = errors = count = splat(f32(0))
+    for y in range(FIT_STRIDE // 2, side, FIT_STRIDE):
+        for x in range(0, side, LANES):
+            at, (u, v) = y * side + x, background_flow(m, side, y, x)
+            moved = bilinear(before, 0, side, side, to_floats(lane_numbers() + x) + u, v + y, is_affine=True)
+            moving += where(load(distance, at) >= CLEAR, abs(moved - load(luma, at)), 0)
+            still += where(load(distance, at) >= CLEAR, abs(load(before, at) - load(luma, at)), 0)
+    if lane_sum(still) <= STILL_CAMERA * lane_sum(moving):
+        m.affine_u = m.affine_ux = m.affine_uy = m.affine_v = m.affine_vx = m.affine_vy = 0
+    for y in range(FIT_STRIDE // 2, side, FIT_STRIDE):
+        for x in range(0, side, LANES):
+            at, (u, v) = y * side + x, background_flow(m, side, y, x)
+            remembered = plate_at(s, plate, to_floats(lane_numbers() + x) + u, v + y)
+            seen = as_plate(load(luma, at), load(features[CR], at), load(features[CB], at))
+            weight = where(load(distance, at) >= CLEAR, remembered[3], 0)
+            errors += weight * plate_difference(seen, remembered)
+            count += weight
+    m.plate_error = lane_sum(errors) / lane_sum(count) if lane_sum(count) > 0 else 255
 
 
 @kernel
@@ -145,19 +176,22 @@ def _sum_zones(
 
 @kernel
 def measure_motion(
-    luma: np.ndarray,
+    settings: np.ndarray,
+    features: np.ndarray,
     before: np.ndarray,
     flow: np.ndarray,
     distance: np.ndarray,
     error: np.ndarray,
     contrast: np.ndarray,
+    plate: np.ndarray,
     measures: np.ndarray,
 ) -> None:
     """All that is known before the pixels are scored."""
-    for n in range(len(luma)):
+    for n in range(len(features)):
         _fit_background(flow[n], distance[n], measures[n])
+        _check_background(settings[n], features[n], before[n], distance[n], plate[n], measures[n])
         _median_residuals(flow[n], distance[n], measures[n])
-        _sum_zones(luma[n], before[n], flow[n], distance[n], error[n], contrast[n], measures[n])
+        _sum_zones(features[n, LUMA], before[n], flow[n], distance[n], error[n], contrast[n], measures[n])
 
 
 @loop

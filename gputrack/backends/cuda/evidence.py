@@ -21,17 +21,18 @@ def fuse(
     weights: DeviceArray,
     settings: DeviceArray,
     measures: DeviceArray,
-    luma: DeviceArray,
+    features: DeviceArray,
     before: DeviceArray,
     flow: DeviceArray,
     carried: DeviceArray,
     distance: DeviceArray,
     error: DeviceArray,
+    plate: DeviceArray,
     scores: DeviceArray,
     costs: DeviceArray,
     motion: DeviceArray,
-    objection: DeviceArray,
+    moved_plate: DeviceArray,
     force: DeviceArray,
 ) -> None:
-    inputs = (weights, settings, measures, luma, before, flow, carried, distance, error)
-    KERNELS.each("fuse", luma.shape[::-1], *inputs, luma.shape[-1], scores, costs, motion, objection, force)
+    inputs = (weights, settings, measures, features, before, flow, carried, distance, error, plate)
+    KERNELS.each("fuse", before.shape[::-1], *inputs, before.shape[-1], scores, costs, motion, moved_plate, force)

@@ -29,11 +29,15 @@ def encode(
 def accept(
     settings: DeviceArray,
     mask: DeviceArray,
-    objection: DeviceArray,
+    features: DeviceArray,
+    distance: DeviceArray,
+    motion: DeviceArray,
+    moved_plate: DeviceArray,
     veto: float,
     claims: DeviceArray,
     last_mask: DeviceArray,
     labels: DeviceArray,
+    plate: DeviceArray,
 ) -> None:
-    inputs = (settings, mask, objection, veto, mask.shape[-1], claims, claims.shape[1])
-    KERNELS.each("accept", mask.shape[::-1], *inputs, last_mask, labels)
+    inputs = (settings, mask, features, distance, motion, moved_plate, veto, mask.shape[-1], claims, claims.shape[1])
+    KERNELS.each("accept", mask.shape[::-1], *inputs, last_mask, labels, plate)

@@ -7,16 +7,18 @@ KERNELS = Module("summary", THREADS=_THREADS, **constants_of(planes))
 
 
 def measure_motion(
-    luma: DeviceArray,
+    settings: DeviceArray,
+    features: DeviceArray,
     before: DeviceArray,
     flow: DeviceArray,
     distance: DeviceArray,
     error: DeviceArray,
     contrast: DeviceArray,
+    plate: DeviceArray,
     measures: DeviceArray,
 ) -> None:
-    inputs = (luma, before, flow, distance, error, contrast)
-    KERNELS.launch("measure_motion", (1, 1, len(luma)), _THREADS, *inputs, luma.shape[-1], measures)
+    inputs = (settings, features, before, flow, distance, error, contrast, plate)
+    KERNELS.launch("measure_motion", (1, 1, len(before)), _THREADS, *inputs, before.shape[-1], measures)
 
 
 def measure_mask(

@@ -66,7 +66,7 @@ class Board:
     ``version`` changes whenever a buffer has been replaced by a larger one, which outdates recorded graphs.
     """
 
-    def __init__(self, backend: Backend, frame: Frame, count: int) -> None:
+    def __init__(self, backend: Backend, frame: Frame, count: int, may_share: bool = False) -> None:
         self._backend, self._frame_shape, self.version = backend, frame.shape, 0
         self.crop, self._parts = Crop(backend, frame), np.zeros(count, PART)
         flags, views = (np.int32, count), (VIEW, count)
@@ -93,7 +93,7 @@ class Board:
             phases=self.lessons.device.phases,
         )
         self.coverage, self._covered = backend.empty(math.prod(frame.shape), np.uint8), 0
-        self.is_contested, self._contest = count > 1, 0
+        self.is_contested, self._contest = count > 1 and not may_share, 0
         self.claims = backend.zeros(frame.shape if self.is_contested else (1, 1), np.uint64)
         self._make_room_for_runs(max(_LEAST_RUNS, _RUNS_PER_OBJECT * count))
         self._run_total = len(self.runs)

@@ -16,14 +16,15 @@ from gputrack.session.engine import Engine
 from gputrack.session.marks import Mark, Marks
 from gputrack.trackers.outline import gates, presence
 from gputrack.trackers.outline.board import Board
+from gputrack.trackers.outline.glance import Glance
 from gputrack.trackers.outline.graphs import Graphs
 from gputrack.trackers.outline.planes import Models
 from gputrack.trackers.outline.probe import Prober, Subject, first_size_index, is_sure
 from gputrack.trackers.outline.report import estimates_of
 from gputrack.trackers.outline.search import Search
+from gputrack.trackers.outline.sizes import SIZES
 from gputrack.trackers.outline.state import ABSENT, FOUND_AGAIN, LOST, STATE
 from gputrack.trackers.outline.views import Snapshot, Snapshots, View
-from gputrack.trackers.parts.exposure import Exposure
 from gputrack.trackers.parts.roster import Roster
 
 _VIEW_EVERY = 8  # frames between renewals of the targets' views
@@ -37,6 +38,8 @@ class _Target:
     rng: np.random.Generator
     view: View
     search: Search | None = None
+    scene: np.ndarray | None = None
+    """While it is lost after a cut: the scene that it was last in."""
 
 
 @dataclass
@@ -48,10 +51,15 @@ class _Tools:
 
 
 class OutlineEngine(Engine, Restorable):
-    def __init__(self, backend: Backend, seed: int) -> None:
-        self._backend, self._seed = backend.sibling(), seed
+    """``for_guesses`` at one object, outlines may share pixels, and the largest working size is left out."""
+
+    sure_score, has_own_pixels = 0.5, True
+
+    def __init__(self, backend: Backend, seed: int, for_guesses: bool = False) -> None:
+        self._backend, self._seed, self._may_share = backend.sibling(), seed, for_guesses
+        self._largest_size = len(SIZES) - 1 - for_guesses
         self._roster, self._snapshots = Roster(self._backend, STATE, Models.zeros), Snapshots()
-        self._exposure: Exposure | None = None
+        self._glance: Glance | None = None
         self._targets: dict[int, _Target] = {}
         self._estimates: dict[int, Estimate] = {}
         self._guessed: dict[int, tuple[Frame, Mark]] = {}
@@ -71,26 +79,48 @@ class OutlineEngine(Engine, Restorable):
     def step(self, frame: Frame, marks: Marks) -> dict[int, Estimate]:
         if not self._targets and not marks:
             return {}
-        raw, self._frame_count = frame, self._frame_count + 1
-        exposure = self._exposure = self._exposure or Exposure(self._backend, raw)
+        self._frame_count += 1
+        glance = self._glance = self._glance or Glance(self._backend, frame)
         if marks or self._guessed:
-            frame = exposure.level(raw)
+            glance.level(frame)
         else:
-            exposure.watch(raw)
-            frame = exposure.levelled(raw)
-        snapshot = self._take_snapshot(frame, marks) if marks or self._frame_count % _VIEW_EVERY == 0 else None
-        marked = self._start(frame, marks, snapshot) if marks or self._guessed else {}
-
-        graphs = self._graphs(frame)
-        self._follow(frame, graphs, marked)
-        if exposure.catch_up(raw):  # a GPU's frame turns out to need another gain
-            frame = exposure.levelled(raw)
-            graphs.board.aim(frame, self._roster.states)
-            graphs.follow()
-        self._judge(frame, graphs)
+            glance.watch(frame)
+        snapshot = self._begin(glance, frame, marks)
+        if glance.catch_up(frame):  # a GPU's frame turns out to bring news
+            snapshot = self._begin(glance, frame, marks)
+        frame, graphs = glance.levelled(frame), self._graphs(frame)
+        self._judge(frame, graphs, glance)
         self._learn(frame, graphs, snapshot)
         self._backend.release_inputs()
         return dict(self._estimates)
+
+    def _begin(self, glance: Glance, frame: Frame, marks: Marks) -> Snapshot | None:
+        """Act on what the glance says, start the marked objects and follow the rest."""
+        frame, states = glance.levelled(frame), self._roster.states
+        if glance.is_cut:
+            self._guessed = {}
+            self._cut_off(states["id"][states["id"] != 0].tolist(), glance)
+        elif glance.has_switched:
+            marks = {**self._carry_over(frame), **marks}
+        snapshot = self._take_snapshot(frame, marks) if marks or self._frame_count % _VIEW_EVERY == 0 else None
+        marked = self._start(frame, marks, snapshot) if marks or self._guessed else {}
+        self._follow(frame, self._graphs(frame), marked)
+        return snapshot
+
+    def _cut_off(self, ids: list[int], glance: Glance) -> None:
+        """Nothing is followed across a cut: each object must be found again, by stricter rules."""
+        for id_ in ids:
+            state, target = self._roster.state(id_), self._targets[id_]
+            if target.scene is None:
+                target.scene = glance.last_scene
+            state["frames_lost"] = np.maximum(state["frames_lost"], 1)
+
+    def _carry_over(self, frame: Frame) -> dict[int, Mark]:
+        """Marks that start the objects afresh after a switch between colour and grey, which outdates their looks."""
+        followed = [id_ for id_ in self._targets if not self._roster.state(id_)[0]["frames_lost"]]
+        outlines = {id_: self._prober(frame).carry(self._subject(id_), frame) for id_ in followed}
+        self._guessed = {}
+        return {id_: Mark(outline.box(), outline) for id_, outline in outlines.items() if outline is not None}
 
     def _follow(self, frame: Frame, graphs: Graphs, marked: dict[int, Outline]) -> None:
         """Segment every object that is not lost or marked, and settle the pixels that several want."""
@@ -101,14 +131,14 @@ class OutlineEngine(Engine, Restorable):
             board.give(self._roster.rows[id_], id_, outline, STRONGEST)
         graphs.follow()
 
-    def _judge(self, frame: Frame, graphs: Graphs) -> None:
+    def _judge(self, frame: Frame, graphs: Graphs, glance: Glance) -> None:
         """Decide who is still there, and look for the rest. Only a frame with such news needs the device again."""
         states, orders, reports = self._roster.states, graphs.board.orders.host, graphs.board.reports.host
         if gates.watch_growth(states, reports.measures, orders.settings, orders.follows):
             graphs.follow()
             orders.follows[:] = 0
         lost, must_give_back = gates.judge(states, reports.measures, reports.outlines)
-        if (lost and self._search(frame, graphs.board)) or must_give_back:
+        if (lost and self._search(frame, graphs.board, glance)) or must_give_back:
             graphs.follow()
         gates.hold_still_ones(states, reports.outlines)
 
@@ -117,7 +147,9 @@ class OutlineEngine(Engine, Restorable):
         board, states = graphs.board, self._roster.states
         reports, lessons = board.reports.host, board.lessons.host
         choices = (lessons.accepts, lessons.learns, lessons.phases)
-        needing_care = gates.advance(states, reports.measures, reports.outlines, frame.shape, *choices)
+        needing_care = gates.advance(
+            states, reports.measures, reports.outlines, frame.shape, self._largest_size, *choices
+        )
         board.aim_ahead(frame, states)
         graphs.learn()
         self._estimates = estimates_of(states, board, frame.shape, self._estimates)
@@ -127,6 +159,7 @@ class OutlineEngine(Engine, Restorable):
                 target.view, target.search = View(self._outline(id_), snapshot, frame.gain), None
         if needing_care:
             for id_ in states["id"][states["status"] == FOUND_AGAIN].tolist():
+                self._targets[id_].scene = None
                 self._prober(frame).resume(self._subject(id_), frame, self._outline(id_))
             for id_ in states["id"][states["wanted_size_index"] != states["size_index"]].tolist():
                 self._resize(frame, id_)
@@ -141,7 +174,8 @@ class OutlineEngine(Engine, Restorable):
         kept = frame.copy() if guessed else frame
         self._guessed = {id_: (kept, mark) for id_, mark in guessed.items()}
 
-        size_indices = {id_: first_size_index(mark, frame.shape) for id_, mark in marks.items()}
+        largest = self._largest_size
+        size_indices = {id_: min(first_size_index(mark, frame.shape), largest) for id_, mark in marks.items()}
         for id_ in marks.keys() & self._targets.keys():
             roster.release(id_)
         roster.make_room(size_indices.values())
@@ -153,14 +187,16 @@ class OutlineEngine(Engine, Restorable):
             self._targets[id_] = _Target(rng, View(outlines[id_], snapshot, frame.gain))
         return outlines
 
-    def _search(self, frame: Frame, board: Board) -> bool:
+    def _search(self, frame: Frame, board: Board, glance: Glance) -> bool:
         """Look for each lost object, and enter those that are found. Says whether there are any."""
         states, is_any_found = self._roster.states, False
         lost = sorted(states["id"][states["status"] == LOST].tolist())
         for turn, id_ in enumerate(lost, self._frame_count * _WIDE_SEARCHES):
             target, subject = self._targets[id_], self._subject(id_)
             target.search = target.search or Search(self._backend, target.rng, target.view)
-            sighting = target.search.find(self._prober(frame), subject, frame, turn % len(lost) < _WIDE_SEARCHES)
+            is_elsewhere = target.scene is not None and not glance.is_back_in(target.scene)
+            is_wide = turn % len(lost) < _WIDE_SEARCHES
+            sighting = target.search.find(self._prober(frame), subject, frame, is_wide, is_elsewhere)
             if sighting is not None and sighting.outline is not None:
                 subject.state["status"], subject.state["score"] = FOUND_AGAIN, presence.score_of(sighting.measures)
                 board.give(self._roster.rows[id_], id_, sighting.outline, WEAKEST)
@@ -196,5 +232,5 @@ class OutlineEngine(Engine, Restorable):
     def _graphs(self, frame: Frame) -> Graphs:
         tools = self._tools
         if tools.graphs is None or tools.graphs.layout != self._roster.version:
-            tools.graphs = Graphs(self._backend, frame, self._roster)
+            tools.graphs = Graphs(self._backend, frame, self._roster, self._may_share)
         return tools.graphs

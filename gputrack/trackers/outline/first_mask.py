@@ -43,7 +43,7 @@ def guess_mask(
         backend.contour.solve(backend.upload(np.where(inside, force, -2.5)), costs, _CONTOUR_STEPS, *STEP_SIZES, mask)
         return backend.download(mask) * inside
 
-    motion = backend.download(step.scratch.motion)[0]
+    motion = backend.download(step.found.motion)[0]
     speed = mean_of_like_pixels(motion[SPEED], colour_cells(24, is_grey) | position_cells(0.24))
     prior = 1 - np.hypot(across, down) / _CENTRE_RADIUS + _SPEED * speed + _MATCH * motion[MATCH]
     if rough is not None:

@@ -18,6 +18,7 @@ _WARY_TRUST = 12.0  # the carried mask's say while growth is suspect
 _WHOLE, _WHOLE_IF_WARY = 0.85, 0.5  # of the usual area: a mask with this much needs no piece that lies apart
 _SAME_OBJECT = 0.3  # the share of a mask that must lie on another
 _SIZE_PACE, _USUAL_SIZE_PACE = 0.3, 0.09
+_BODY_PACE = 0.02
 _PART_HIDDEN, _GOOD_VIEW = 0.8, 0.95  # of its usual size: a smaller mask is not learned from, or searched for later
 _BOX_SHRINK = 0.98
 
@@ -36,7 +37,7 @@ def choose(states: np.ndarray, follows: np.ndarray) -> None:
 def _set_trust(settings: Any, state: Any) -> None:
     is_wary = state.growth.wary_frames > 0
     settings.prior_trust = _WARY_TRUST if is_wary else 1
-    settings.whole_area = (_WHOLE_IF_WARY if is_wary else _WHOLE) * state.usual_size**2
+    settings.whole_area = (_WHOLE_IF_WARY if is_wary else _WHOLE) * min(state.usual_size**2, state.body_area)
 
 
 @loop
@@ -59,7 +60,8 @@ def plan(states: np.ndarray, follows: np.ndarray, frame_shape: Shape, settings: 
         s.to_last_x = (s.left - last_left) * side / last_width + (s.to_last_scale_x - 1) / 2
         s.to_last_y = (s.top - last_top) * side / last_height + (s.to_last_scale_y - 1) / 2
         s.position_x, s.position_y = s.width / side / state.size, s.height / side / state.size
-        s.motion_trust, s.is_grey = 1, state.is_grey
+        s.motion_trust = s.look_trust = s.plate_trust = 1
+        s.is_grey, s.body_area = state.is_grey, _WHOLE * state.body_area
         _set_trust(s, state)
     return total
 
@@ -86,6 +88,8 @@ def judge(states: np.ndarray, measures: np.ndarray, outlines: np.ndarray) -> tup
         state, outline = states[n], outlines[n]
         if state.status == FOLLOWED:
             state.score = presence.score_of(measures[n])
+            if state.is_guess:
+                state.score = min(state.score, presence.guess_ceiling(state, measures[n]))
             if presence.is_unchanged(state.usual, measures[n]):
                 state.status = STILL
             elif outline.area + outline.taken == 0 or presence.is_gone(state.usual, measures[n]):
@@ -163,6 +167,7 @@ def _move_on(state: Any, measures: Any, outline: Any) -> None:
     size = math.sqrt(outline.area)
     state.size += _SIZE_PACE * (size - state.size)
     state.usual_size += _USUAL_SIZE_PACE * (size - state.usual_size)
+    state.body_area += _BODY_PACE * (outline.area - state.body_area)
     presence.remember(state.usual, measures)
     growth.remember(state.growth, outline.area)
 
@@ -183,6 +188,7 @@ def advance(
     measures: np.ndarray,
     outlines: np.ndarray,
     frame_shape: Shape,
+    largest_size: int,
     accepts: np.ndarray,
     learns: np.ndarray,
     phases: np.ndarray,
@@ -212,7 +218,7 @@ def advance(
             share_of_usual = math.sqrt(outline.area) / state.usual_size
             accepts[n], learns[n], state.is_whole = True, share_of_usual >= _PART_HIDDEN, share_of_usual >= _GOOD_VIEW
             phases[n] = state.phase = state.phase * np.uint32(1664525) + np.uint32(1013904223)
-            state.wanted_size_index = next_size(state.size_index, place_window(state, frame_shape))
+            state.wanted_size_index = min(next_size(state.size_index, place_window(state, frame_shape)), largest_size)
             needing_care += state.wanted_size_index != state.size_index
         elif state.status == FOUND_AGAIN:
             _resume(state, outline)

@@ -15,9 +15,9 @@ from gputrack.trackers.parts.roster import Roster
 class Graphs:
     """They serve one layout of the roster. The board's flags choose the objects that each stage works on."""
 
-    def __init__(self, backend: Backend, frame: Frame, roster: Roster[Models]) -> None:
+    def __init__(self, backend: Backend, frame: Frame, roster: Roster[Models], may_share: bool) -> None:
         self._backend, self._states = backend, roster.states
-        self.board, self.layout = Board(backend, frame, len(roster.states)), roster.version
+        self.board, self.layout = Board(backend, frame, len(roster.states), may_share), roster.version
         self._recorded: dict[str, tuple[int, Callable[[], None]]] = {}
         self._batches = [
             Batch(backend, self.board, SIZES[index], rows, roster.models[index])

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from gputrack.backends import Backend, Buffer
 from gputrack.backends.planes import FEATURES
 from gputrack.trackers.outline.sizes import SIZES, Size
@@ -21,6 +23,7 @@ class Models(PerObject):
     anchor_labels: Buffer  # (samples,)
     last_mask: Buffer  # (S, S), 0..1
     before: Buffer  # (S, S): the luma of that mask's frame, in the next window
+    plate: Buffer  # (S, S) int32: the background in that mask's window
 
     @classmethod
     def zeros(cls, backend: Backend, size_index: int, count: int) -> Self:
@@ -32,6 +35,7 @@ class Models(PerObject):
             anchor_labels=backend.zeros((count, size.remembered)),
             last_mask=backend.zeros((count, size.side, size.side)),
             before=backend.zeros((count, size.side, size.side)),
+            plate=backend.zeros((count, size.side, size.side), np.int32),
         )
 
 
@@ -40,7 +44,9 @@ class Findings(PerObject):
     """What segmenting leaves for settling and learning, later in the same frame."""
 
     features: Buffer  # (FEATURES, S, S)
-    objection: Buffer  # (S, S): motion's evidence near the carried mask
+    distance: Buffer  # (S, S), from the carried mask
+    motion: Buffer  # (2, S, S): its evidence
+    plate: Buffer  # (S, S) int32: the model's, moved with the background
     force: Buffer  # (S, S): the summed evidence
     mask: Buffer  # (S, S), 0..1
     labels: Buffer  # (S, S): 1, −1, or 0 for a pixel that is not learned
@@ -48,7 +54,15 @@ class Findings(PerObject):
     @classmethod
     def empty(cls, backend: Backend, size: Size, count: int) -> Self:
         square = (size.side, size.side)
-        return cls(backend.empty((count, FEATURES, *square)), *(backend.empty((count, *square)) for _ in range(4)))
+        return cls(
+            features=backend.empty((count, FEATURES, *square)),
+            distance=backend.empty((count, *square)),
+            motion=backend.empty((count, 2, *square)),
+            plate=backend.empty((count, *square), np.int32),
+            force=backend.empty((count, *square)),
+            mask=backend.empty((count, *square)),
+            labels=backend.empty((count, *square)),
+        )
 
 
 @dataclass(frozen=True)
@@ -62,9 +76,7 @@ class Scratch(PerObject):
     flow: Buffer  # (2, S, S), from this frame to the last
     carried: Buffer  # (S, S): the last mask moved along it, −1..1
     error: Buffer  # (S, S): the change of luma along it
-    distance: Buffer  # (S, S), from the carried mask
     scores: Buffer  # (2, S, S)
-    motion: Buffer  # (2, S, S)
     fresh: Buffer  # (FEATURES, samples)
     fresh_labels: Buffer
     replayed: Buffer  # (FEATURES, samples)
@@ -83,9 +95,7 @@ class Scratch(PerObject):
             flow=planes(2),
             carried=planes(),
             error=planes(),
-            distance=planes(),
             scores=planes(2),
-            motion=planes(2),
             fresh=backend.empty((count, FEATURES, size.fresh)),
             fresh_labels=backend.empty((count, size.fresh)),
             replayed=backend.empty((count, FEATURES, size.replayed)),

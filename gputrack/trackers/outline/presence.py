@@ -9,6 +9,8 @@ _LEAST_SCORE = 0.3  # keeps ratios sane for a target that the SVMs barely tell f
 _GONE, _GONE_IF_WIPED = 0.38, 0.8  # likenesses of the mask below which it is not the target
 _WIPED, _SURPRISE = 0.4, 1.8  # the carried mask's likeness, and the rise in the flow's error, when it is wiped out
 _STILL_LIKENESS = 0.4
+_MOVES_ALIKE, _MOVES_APART, _LEAST_RESIDUAL = 2.0, 5.0, 0.05  # the target's own motion over the background's
+_UNBACKED = 0.6
 _NOISIER = 2.0  # a bright target can have this much more noise than its background
 _BLANK = 0.9  # the fall in log texture
 _STILL_SPEED, _STILL_GAIN = 0.7, 1.4  # working pixels; how much better the flow may match than no motion does
@@ -67,6 +69,15 @@ def match(usual: Any, measures: Any) -> float:
     quick, shape = _likeness(usual, measures.mask_quick), _likeness(usual, measures.carried_quick)
     slow = 1 + (measures.mask_slow - usual.slow) / max(usual.slow, 2 * _LEAST_SCORE)
     return 0.59 * min(quick, 1) + 0.29 * min(slow, 1) + 0.12 * shape - _is_blank(usual, measures)
+
+
+@inline
+def guess_ceiling(state: Any, measures: Any) -> float:
+    """The most that an outline which began as a guess can score. The SVMs back any guess, but motion does not."""
+    ratio = measures.target_residual / max(measures.other_residual, _LEAST_RESIDUAL)
+    backing = min(max((ratio - _MOVES_ALIKE) / (_MOVES_APART - _MOVES_ALIKE), 0.0), 1.0)
+    state.motion_backing += _MEMORY * (backing - state.motion_backing)
+    return _UNBACKED + (1 - _UNBACKED) * state.motion_backing
 
 
 @loop

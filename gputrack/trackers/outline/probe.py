@@ -23,6 +23,7 @@ from gputrack.trackers.parts.crop import host_planes
 
 _USUAL_CONTRAST, _CONTRAST_POWER = 55.0, 0.49  # windows are brought part way to this deviation of grey levels
 _GREY_CHROMA = 1.0
+_CARRIED_TRUST = 4.0
 
 
 class Subject(NamedTuple):
@@ -78,10 +79,12 @@ class Prober:
         state["is_grey"] = max((red - green).std(), (blue - green).std()) < _GREY_CHROMA
         state["status"], state["wanted_size_index"] = MARKED, state["size_index"]
         state["phase"], state["score"], state["box"] = subject.rng.integers(2**32), 1, tuple(mark.box)
+        state["is_guess"], state["motion_backing"] = not is_sure(mark), 0.5
         classifier.start(self._backend, subject.model, subject.rng, bool(state["is_grey"]))
 
         outline = mark.outline or Outline.from_box(mark.box, frame.shape)
         growth.start(state["growth"], outline.area())
+        state["body_area"] = outline.region.box[2:].prod()  # no piece of a guess is dropped as another body
         state["size"] = state["usual_size"] = math.sqrt(outline.area() * (1 if is_sure(mark) else 0.5))
         window = self.probe(subject, frame, outline, trust=1.0).window
         if is_sure(mark):
@@ -90,6 +93,7 @@ class Prober:
             outline = self._guess(subject, window, mark) or outline
         self._anchor(subject, frame, window)
         x, y, w, h = outline.box()
+        state["body_area"] = outline.area()
         state["last_box"] = x, y, x + w, y + h
         return outline
 
@@ -107,16 +111,29 @@ class Prober:
         self._segment(subject, frame, window, None, trust)
         return Sighting(window, self._read_outline(subject), self._board.reports.host.measures[0].copy())
 
+    def carry(self, subject: Subject, frame: Frame) -> Outline | None:
+        """Follow an object into a frame by its shape, its motion and the frame's edges alone."""
+        board = self._board
+        board.load(frame, subject.state)
+        settings = board.orders.host.settings[0]
+        settings["prior_trust"], settings["look_trust"], settings["plate_trust"] = _CARRIED_TRUST, 0, 0
+        board.orders.send()
+        self._step(subject).segment()
+        return self._read_outline(subject)
+
     def resume(self, subject: Subject, frame: Frame, outline: Outline) -> None:
         """Go on from an outline in this frame."""
         window = window_around(outline.region.box, frame.shape)
         self._backend.write(subject.model.last_mask[0], shrink(outline, window, subject.side))
+        self._backend.clear(subject.model.plate)
         self._keep(subject, frame, window)
 
     def move_in(self, subject: Subject, frame: Frame, old: Models) -> None:
         """Go on from this frame with a model of another working size."""
         last_mask = cv2.resize(self._backend.download(old.last_mask)[0], (subject.side, subject.side))
         self._backend.write(subject.model.last_mask[0], last_mask)
+        plate = self._backend.download(old.plate)[0, :, :, None].view(np.uint8)
+        self._backend.write(subject.model.plate[0], cv2.resize(plate, last_mask.shape).view(np.int32)[:, :, 0])
         classifier.resize(self._backend, old, subject.model)
         self._keep(subject, frame, Region(*subject.state[0]["mask_window"].tolist()))
 
@@ -136,7 +153,7 @@ class Prober:
         if other:
             board.load(frame, states)
         settings = board.orders.host.settings[0]
-        settings["prior_trust"], settings["motion_trust"] = trust, other is not None
+        settings["prior_trust"], settings["motion_trust"], settings["plate_trust"] = trust, other is not None, 0
         board.orders.send()
         self._step(subject).segment()
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from gputrack.backends import Backend
@@ -12,6 +13,7 @@ from gputrack.results.estimate import Outline
 from gputrack.trackers.outline import presence
 from gputrack.trackers.outline.probe import Prober, Sighting, Subject
 from gputrack.trackers.outline.views import TEMPLATE_SIZE, View
+from gputrack.trackers.parts.crop import host_planes
 from gputrack.trackers.parts.particle_filter import ParticleFilter
 
 _COAST_FRAMES = 5  # a lost target is expected to go on moving for this long
@@ -21,6 +23,8 @@ _AREA_PENALTY = 0.15  # of the match, for each factor of e in area
 _PROMISING, _FOUND = 0.3, 0.62
 _REACH, _REACH_GROWTH, _LEAST_SIZE = 1.5, 0.05, 24  # "near", in target sizes and more each frame; and a size in pixels
 _AS_LIKELY = 0.3
+_PATTERN_SIDE, _SAME_PATTERN, _UNCHANGED = 24, 0.7, 0.85  # pixels, and two correlations
+_APART = 0.3  # of a match's pixels: fewer were the target's
 
 
 class Search:
@@ -36,10 +40,13 @@ class Search:
         self._filter: ParticleFilter | None = None
         self._has_look_alikes = False
 
-    def find(self, prober: Prober, subject: Subject, frame: Frame, is_wide: bool) -> Sighting | None:
+    def find(
+        self, prober: Prober, subject: Subject, frame: Frame, is_wide: bool, is_elsewhere: bool
+    ) -> Sighting | None:
         """Probe where the target was heading and, if ``is_wide``, where the particles point. Home in on the better.
 
         A far match that was already there beside the target is a look-alike, and the search then stays near.
+        In another scene, only a match with the view's own pattern counts.
         """
         state, area = subject.state[0], self._outline.area()
         state["size"] = state["usual_size"] = math.sqrt(area)
@@ -63,11 +70,35 @@ class Search:
         if best.outline is None or match < _PROMISING:
             return None
         match, best = probe(centre := centre_of(best.outline.region.box))
-        if match < _FOUND:
+        if match < _FOUND or best.outline is None:
+            return None
+        if is_elsewhere:
+            return best if self._correlation(self._outline, frame, best.outline.region) > _SAME_PATTERN else None
+        if self._is_scenery(frame, best.outline):
             return None
         is_far = math.dist(centre, expected) > reach
         self._has_look_alikes = self._has_look_alikes or (is_far and self._was_there_before(frame, centre))
         return None if is_far and self._has_look_alikes else best
+
+    def _is_scenery(self, frame: Frame, found: Outline) -> bool:
+        """Whether what was found lay just there already, apart from the target, when that was in view."""
+        shared = np.count_nonzero(found.mask() & self._outline.mask(found.region))
+        return bool(shared < _APART * found.area()) and self._correlation(found, frame, found.region) > _UNCHANGED
+
+    def _correlation(self, outline: Outline, frame: Frame, region: Region) -> float:
+        """Of the view's pixels in an outline and its rim, and those of the frame in a region."""
+        stride, shape = self._snapshot.stride, (_PATTERN_SIDE, _PATTERN_SIDE)
+        scene = Frame(self._snapshot.pixels, self._scene.gain, self._scene.offset)
+        patterns = []
+        for picture, own in (
+            (scene, outline.region),
+            (replace(frame, pixels=frame.pixels[::stride, ::stride]), region),
+        ):
+            planes = host_planes(self._backend, picture, Region.around(own.box / stride, picture.shape), shape)
+            patterns.append(cv2.blur(planes.transpose(1, 2, 0), (3, 3)))
+        inside = cv2.dilate(cv2.resize(outline.coverage(), shape, interpolation=cv2.INTER_AREA), np.ones((5, 5))) > 127
+        one, other = (pattern[inside] - pattern[inside].mean(0) for pattern in patterns) if inside.any() else (0, 0)
+        return float(np.sum(one * other) / (math.sqrt(np.sum(one * one) * np.sum(other * other)) + 1))
 
     def _particles(self) -> ParticleFilter:
         if self._filter is None:

@@ -22,7 +22,7 @@ class Size(NamedTuple):
 SIZES = (
     Size(64, 68.0, table_bits=11, remembered=4096, replayed=512, fresh=768),
     Size(128, 100.0, table_bits=13, remembered=16384, replayed=1344, fresh=2000),
-    Size(192, math.inf, table_bits=14, remembered=32768, replayed=2000, fresh=3008),
+    Size(176, math.inf, table_bits=14, remembered=30976, replayed=2000, fresh=3008),
 )
 SIDES = tuple(size.side for size in SIZES)
 _LONGEST_WINDOWS = tuple(size.longest_window for size in SIZES)

@@ -23,6 +23,7 @@ STATE = record(
     # The square root of its area in frame pixels, lately and over a longer time.
     size=float,
     usual_size=float,
+    body_area=float,  # its area over a long time, which swallowing another object hardly changes
     box=BOX,  # holds the mask, but shrinks slowly
     velocity_x=float,
     velocity_y=float,
@@ -33,6 +34,8 @@ STATE = record(
     reported_box=BOUNDS,  # the bounds of that outline's mask
     frames_lost=np.int32,
     score=float,
+    is_guess=np.int32,  # it was marked with no exact outline
+    motion_backing=float,  # 0..1: how clearly it has lately moved apart from its background
     is_whole=np.int32,  # this frame is a good view of it
     usual=USUAL,
     growth=GROWTH,

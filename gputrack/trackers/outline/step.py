@@ -23,6 +23,11 @@ COLOUR_WEIGHTS = {
     "motion_high": 1.1,
     "motion_pivot": 0.56,
     "match": 0.8,
+    "unlike_plate": 0.8,
+    "like_plate": 2.0,
+    "plate_pivot": 1.5,
+    "plate_slack": 0.2,
+    "plate_drift": 0.2,
     "distance_slope": 0.11,
     "distance_free": 5.9,
     "distance_limit": 0.98,
@@ -77,7 +82,7 @@ class Step:
     def refine(self) -> None:
         """Tidy the mask, measure it, and bring it to the frame's resolution."""
         kernels, records, found, scratch = self.backend, self.records, self.found, self.scratch
-        kernels.strays.drop(records.settings, found.mask)
+        kernels.strays.drop(records.settings, scratch.carried, scratch.flow, found.mask)
         self.measure_mask()
         window = (records.settings, records.measures, records.views, self.board.crop.pixels)
         kernels.refine.refine(*window, scratch.rgb, found.mask, records.extents, self.board.coverage)
@@ -89,11 +94,11 @@ class Step:
         )
 
     def accept(self, veto: float = _VETO) -> None:
-        """Keep what is left of the mask once shared pixels are settled, and label its pixels."""
-        found, outputs = self.found, (self.models.last_mask, self.found.labels)
-        self.backend.outlines.accept(
-            self.records.settings, found.mask, found.objection, veto, self.board.claims, *outputs
-        )
+        """Keep what is left of the mask once shared pixels are settled, label its pixels, and renew the plate."""
+        found, models = self.found, self.models
+        planes = (found.mask, found.features, found.distance, found.motion, found.plate)
+        outputs = (models.last_mask, found.labels, models.plate)
+        self.backend.outlines.accept(self.records.settings, *planes, veto, self.board.claims, *outputs)
 
     def keep_frame(self) -> None:
         """Resample the next frame's window from this frame, for the flow between the two."""
@@ -111,12 +116,21 @@ class Step:
         kernels.features.differentiate(scratch.rgb, scratch.luma, self.found.features, scratch.tensor, scratch.costs)
 
     def _find_motion(self) -> None:
-        kernels, records, models, scratch = self.backend, self.records, self.models, self.scratch
+        kernels, records, models, found, scratch = self.backend, self.records, self.models, self.found, self.scratch
         self.space.flow_solver.solve(scratch.luma, models.before, scratch.flow)
         moving = (scratch.luma, models.before, scratch.flow)
         kernels.evidence.carry(records.settings, models.last_mask, *moving, scratch.carried, scratch.error)
-        kernels.distance.to_positive(scratch.carried, _DISTANCE_LIMIT, scratch.distance)
-        kernels.summary.measure_motion(*moving, scratch.distance, scratch.error, scratch.costs, records.measures)
+        kernels.distance.to_positive(scratch.carried, _DISTANCE_LIMIT, found.distance)
+        planes = (
+            found.features,
+            models.before,
+            scratch.flow,
+            found.distance,
+            scratch.error,
+            scratch.costs,
+            models.plate,
+        )
+        kernels.summary.measure_motion(records.settings, *planes, records.measures)
 
     def _score_pixels(self) -> None:
         records = self.records
@@ -125,8 +139,8 @@ class Step:
 
     def _fit_contour(self) -> None:
         kernels, records, found, scratch = self.backend, self.records, self.found, self.scratch
-        moving = (scratch.luma, self.models.before, scratch.flow)
-        evidence = (scratch.carried, scratch.distance, scratch.error, scratch.scores)
-        outputs = (scratch.costs, scratch.motion, found.objection, found.force)
+        moving = (found.features, self.models.before, scratch.flow)
+        evidence = (scratch.carried, found.distance, scratch.error, self.models.plate, scratch.scores)
+        outputs = (scratch.costs, found.motion, found.plate, found.force)
         kernels.evidence.fuse(self.space.weights, records.settings, records.measures, *moving, *evidence, *outputs)
         kernels.contour.solve(found.force, scratch.costs, _CONTOUR_STEPS, *STEP_SIZES, found.mask)
