@@ -134,3 +134,21 @@ def test_follows_a_full_turn_while_growing():
 def test_follows_a_jump_of_two_target_sizes_at_once():
     frames, boxes = card_clip([(70, 70)] * 6 + [(148, 90)] * 3)
     assert box_overlaps(BoxTracker(device="cpu").track(frames, box=boxes[0]).boxes, boxes).min() > 0.75
+
+
+def test_a_cover_that_slides_over_a_resting_target_is_not_followed(rng):
+    frames, cover, box = [], texture(5, (60, 52)), (100, 60, 40, 40)
+    for left in range(30, 180, 2):
+        frame = texture(2, (160, 240)) // 2
+        frame[60:100, 100:140], frame[50:110, left : left + 52] = texture(1, (40, 40)), cover
+        frames.append(cv2.add(frame, rng.integers(0, 4, frame.shape, np.uint8)))
+    track = BoxTracker(device="cpu").track(frames, box=box)
+    assert not track.found[32] and track.found[-1] and abs(track.boxes[track.found] - box).max() < 10
+
+
+def test_a_run_of_duplicated_frames_teaches_nothing(clip):
+    def scores_after(copies):
+        frames = [*clip.frames[:20], *[clip.frames[20]] * copies, *clip.frames[20:30]]
+        return BoxTracker(device="cpu").track(frames, box=clip.boxes[0]).scores[-10:]
+
+    np.testing.assert_allclose(scores_after(80), scores_after(8), atol=0.02)

@@ -34,6 +34,8 @@ REALIGN_SCORE, REALIGN_GAIN = 0.45, 0.15
 
 
 class BoxEngine(Engine, Restorable):
+    sure_score = 0.4
+
     def __init__(self, backend: Backend, seed: int) -> None:
         self._backend, self._seed = backend.sibling(), seed
         self._roster = Roster(self._backend, STATE, Models.zeros)

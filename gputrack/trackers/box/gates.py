@@ -27,6 +27,14 @@ RIVALS, RIVAL_DISTANCE = 4, 0.35
 """So many of them are the best wrong poses, at least this far from the target and from each other."""
 LESSONS = 4 * BATCH
 """Sets of background patches. A box from the user teaches them all."""
+FROZEN_SHIFT, FROZEN_SCORE = 0.01, 0.03
+"""A sighting that differs less from the last, in target sizes and in score, teaches nothing."""
+STEADY, STEADY_LIKENESS, PEAK_DECAY = 0.75, 0.6, 0.997
+"""A target is steady if its score has lately been this high, and it is still this like its marked look."""
+UNREST = 0.5
+"""A look changes with motion, so that score is forgotten this much faster for each target size or radian moved."""
+PART_COVERED, COVERED = 0.75, 0.35
+"""Below these shares of that score, a steady target is not learned from, or is lost: a cover may be sliding in."""
 MIN_SIDE = 8.0
 """A smaller box is followed together with its surroundings."""
 
@@ -136,9 +144,15 @@ def sight(states: np.ndarray, looks: np.ndarray, filter_: int, finalists: np.nda
         seen.box.angle = searched.angle + pose.angle
 
 
+@inline
+def _is_steady(state: Any) -> bool:
+    return state.peak_score > STEADY and state.likeness > STEADY_LIKENESS
+
+
 @loop
 def accepts(state: Any, score: float, is_elsewhere: bool) -> bool:
-    return _accepts(state.presence, THRESHOLDS, score, is_elsewhere)
+    is_covered = _is_steady(state) and score < COVERED * state.peak_score
+    return not is_covered and _accepts(state.presence, THRESHOLDS, score, is_elsewhere)
 
 
 @loop
@@ -192,6 +206,14 @@ def _add_rivals(coarse: np.ndarray, poses: np.ndarray) -> None:
         taken.x, taken.y = best.x, best.y
 
 
+@inline
+def _is_frozen(state: Any) -> bool:
+    """The sighting is the last one again. Learning it over and over would crowd out every other look."""
+    seen, box = state.seen, state.box
+    has_moved = math.hypot(seen.box.x - box.x, seen.box.y - box.y) > FROZEN_SHIFT * _size(box)
+    return not (has_moved or state.presence.is_lost) and abs(seen.score - state.taught_score) < FROZEN_SCORE
+
+
 @kernel
 def advance(
     states: np.ndarray,
@@ -210,13 +232,20 @@ def advance(
             continue
         if not (0 <= seen.box.x <= shape[1] and 0 <= seen.box.y <= shape[0]):
             seen.score = 0
-        learns[n] = accepts(state, seen.score, False)
-        _end_frame(state.presence, learns[n] != 0, seen.score)
-        if not learns[n]:
+        if _is_frozen(state):
+            continue
+        is_found = accepts(state, seen.score, False)
+        _end_frame(state.presence, is_found, seen.score)
+        if not is_found:
             state.motion.x = state.motion.y = state.motion.angle = 0
             continue
         move_to_sighting(state, shape)
-        state.age += 1
+        unrest = math.hypot(state.motion.x, state.motion.y) / _size(state.box) + abs(state.motion.angle)
+        state.peak_score = max(seen.score, (PEAK_DECAY - UNREST * unrest) * state.peak_score)
+        if _is_steady(state) and seen.score < PART_COVERED * state.peak_score:
+            continue
+        learns[n] = True
+        state.age, state.taught_score = state.age + 1, seen.score
         set_lesson(state, 7 * state.age % LESSONS, poses[n], destinations[n])
         _add_rivals(coarse[n], poses[n])
         updates[n] = state.filled == 0
