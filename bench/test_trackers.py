@@ -139,3 +139,10 @@ def test_memory_over_20000_updates(race, name):
     race.report(
         (time.perf_counter() - began) / 20_000, {}, None, f"{held[1] - held[0]:+.2f} MiB after frame 2,000; traced"
     )
+
+
+def test_no_hint_against_a_plain_run(race):
+    """The search may take five times as long as the run that follows it."""
+    clip, tracker = moving_clip(66, (480, 854), pan=1).in_memory(), gputrack.DGACM(device=race.device)
+    plain = race.time(lambda: tracker.track(clip.frames, mask=clip.masks[0]))
+    race.report(race.time_peer(lambda: tracker.track(clip.frames)), {"six plain runs": 6 * plain}, 1)
