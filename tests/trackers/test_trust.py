@@ -82,6 +82,14 @@ def test_a_cut_ends_a_track_though_a_thing_of_the_same_colour_is_in_its_place(mo
     assert gputrack.DGACM(device="cpu").track(frames, mask=ellipse(60)).found[10:].any()
 
 
+def test_a_cut_back_to_where_a_lost_target_was_last_seen_finds_it_though_its_pattern_has_changed():
+    home, away = texture(1, GREEN, 30, 20), texture(3, GREEN, 30, 20)
+    fade = [picture.clip(0, 255).astype(np.uint8) for picture in np.linspace(home, away, 20)]
+    before, after = ([scene(x, texture(seed, SAND), home) for x in (60, 62, 64)] for seed in (2, 4))
+    found = gputrack.DGACM(device="cpu").track(before + fade + after, mask=ellipse(60)).found
+    assert not found[3:23].any() and found[-1]
+
+
 def test_a_guess_that_moves_with_the_scenery_never_scores_high():
     picture = scene(120, texture(2, SAND), texture(1, GREEN))
     frames = [np.roll(picture, 2 * t, 1) for t in range(20)]

@@ -39,7 +39,8 @@ class _Target:
     view: View
     search: Search | None = None
     scene: np.ndarray | None = None
-    """While it is lost after a cut: the scene that it was last in."""
+    """While it is lost: the scene that it was last seen in."""
+    is_cut_off: bool = False
 
 
 @dataclass
@@ -111,8 +112,9 @@ class OutlineEngine(Engine, Restorable):
         """Nothing is followed across a cut: each object must be found again, by stricter rules."""
         for id_ in ids:
             state, target = self._roster.state(id_), self._targets[id_]
-            if target.scene is None:
+            if target.scene is None or not state["frames_lost"]:
                 target.scene = glance.last_scene
+            target.is_cut_off = True
             state["frames_lost"] = np.maximum(state["frames_lost"], 1)
 
     def _carry_over(self, frame: Frame) -> dict[int, Mark]:
@@ -159,7 +161,7 @@ class OutlineEngine(Engine, Restorable):
                 target.view, target.search = View(self._outline(id_), snapshot, frame.gain), None
         if needing_care:
             for id_ in states["id"][states["status"] == FOUND_AGAIN].tolist():
-                self._targets[id_].scene = None
+                self._targets[id_].is_cut_off = False
                 self._prober(frame).resume(self._subject(id_), frame, self._outline(id_))
             for id_ in states["id"][states["wanted_size_index"] != states["size_index"]].tolist():
                 self._resize(frame, id_)
@@ -194,7 +196,9 @@ class OutlineEngine(Engine, Restorable):
         for turn, id_ in enumerate(lost, self._frame_count * _WIDE_SEARCHES):
             target, subject = self._targets[id_], self._subject(id_)
             target.search = target.search or Search(self._backend, target.rng, target.view)
-            is_elsewhere = target.scene is not None and not glance.is_back_in(target.scene)
+            if not subject.state["frames_lost"]:
+                target.scene = glance.last_scene
+            is_elsewhere = target.is_cut_off and target.scene is not None and not glance.is_back_in(target.scene)
             is_wide = turn % len(lost) < _WIDE_SEARCHES
             sighting = target.search.find(self._prober(frame), subject, frame, is_wide, is_elsewhere)
             if sighting is not None and sighting.outline is not None:
