@@ -27,6 +27,8 @@ class Frame:
     pixels: Array
     gain: float = 1.0
     offset: float = 0.0
+    unclipped: Array | None = None
+    """The source's own values, if ``pixels`` had to be clipped or rescaled for the kernels."""
 
     @property
     def shape(self) -> Shape:
@@ -48,7 +50,8 @@ class Frame:
 
     def copy(self) -> "Frame":
         with on_device_of(self.pixels):
-            return Frame(self.pixels.copy(), self.gain, self.offset)
+            unclipped = None if self.unclipped is None else self.unclipped.copy()
+            return Frame(self.pixels.copy(), self.gain, self.offset, unclipped)
 
 
 def pixel_type(pixels: Array) -> np.dtype:
@@ -133,9 +136,9 @@ class FrameChecker:
     def _mapped(self, pixels: Array) -> Frame:
         low, high = self._range = self._range or guess_intensity_range(pixels)
         if not suits_float32(low, high):
-            return Frame(rescaled(pixels, low, high))
-        gain = 255 / (high - low)
-        return Frame(held_near(pixels, low, high), gain, -low * gain)
+            return Frame(rescaled(pixels, low, high), unclipped=pixels)
+        gain, held = 255 / (high - low), held_near(pixels, low, high)
+        return Frame(held, gain, -low * gain, None if held is pixels else pixels)
 
 
 def as_intensity_range(value: Any, name: str = "intensity_range") -> tuple[float, float] | None:

@@ -23,7 +23,7 @@ from gputrack.io.formats import (
     VideoWriter,
     Writer,
 )
-from gputrack.io.masks import is_our_mask
+from gputrack.io.mask_files import is_our_mask
 from gputrack.io.plot import PlotWriter, require_matplotlib
 from gputrack.io.result import Result
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from gputrack.arrays import as_count
 from gputrack.frame import Channels, as_pixels
+from gputrack.io.origin import Origin
 
 _READ_AHEAD = 3
 
@@ -44,6 +45,7 @@ class Footage(ABC):
     """How many frames the whole source says it has. Video headers can be wrong, so use it only to show progress."""
     files: Sequence[Path] = ()
     """Those that the frames are read from."""
+    origin = Origin()
     owns_frames = True
     """Each frame is new memory, and may be read on another thread."""
     _cursor: Iterator[np.ndarray] | None = None

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from gputrack.io.files import GrowingFile, naming, write_whole
-from gputrack.io.masks import encode_mask
+from gputrack.io.mask_files import encode_mask
 from gputrack.io.overlay import OverlayWriter, draw, to_rgb8
 from gputrack.io.result import MaskGeometry, Result, measure
 from gputrack.results.estimate import Estimate, Outline
@@ -69,7 +69,11 @@ class MaskWriter(Writer):
         self.path.mkdir(exist_ok=True)
 
     def write(self, result: Result) -> None:
-        suffix, content = encode_mask(result.estimates, result.frame_shape)
+        labels = np.zeros(result.frame_shape, np.min_scalar_type(max(result.estimates, default=0)))
+        for id_, estimate in sorted(result.estimates.items(), reverse=True):
+            if estimate.outline is not None:
+                labels[estimate.outline.region.slices][estimate.outline.mask()] = id_
+        suffix, content = encode_mask(labels)
         write_whole(self.path / mask_name(result.number, suffix), content)
 
 

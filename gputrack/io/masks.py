@@ -1,20 +1,17 @@
-"""Mask files and arrays in, and the label images that we write."""
+"""Mask files and arrays in."""
 
-import io
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gputrack.arrays import as_array
-from gputrack.geometry import Shape
-from gputrack.io.labels import PALETTE, to_labels
+from gputrack.io.labels import to_labels
 from gputrack.io.pictures import TIFF_SUFFIXES, Picture, from_pillow, read_picture
-from gputrack.results.estimate import Estimate
 
-_SOFTWARE = "gputrack"
+SOFTWARE = "gputrack"
+"""The signature in the label images that we write."""
 
 
 def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
@@ -51,39 +48,7 @@ def as_labels(mask: Any, name: str) -> np.ndarray:
 
 
 def _labels(picture: Picture, name: str) -> np.ndarray:
-    is_ours = picture.software == _SOFTWARE and picture.pixels.ndim == 2
+    is_ours = picture.software == SOFTWARE and picture.pixels.ndim == 2
     if is_ours and (picture.palette is not None or picture.pixels.itemsize > 1):
         return picture.pixels
     return to_labels(picture, name)
-
-
-def encode_mask(estimates: Mapping[int, Estimate], shape: Shape) -> tuple[str, bytes]:
-    """The suffix and content of an image of the objects' ids. Where boxes overlap, the lowest id shows."""
-    from PIL import Image, PngImagePlugin
-
-    highest, encoded = max(estimates, default=0), io.BytesIO()
-    labels = np.zeros(shape, np.min_scalar_type(highest))
-    for id_, estimate in sorted(estimates.items(), reverse=True):
-        if estimate.outline is not None:
-            np.copyto(labels[estimate.outline.region.slices], labels.dtype.type(id_), where=estimate.outline.mask())
-    if labels.itemsize > 2:  # PNG ends at 16 bits
-        import tifffile
-
-        tifffile.imwrite(encoded, labels, compression="zlib", software=_SOFTWARE, rowsperstrip=shape[0])
-        return ".tif", encoded.getvalue()
-    image, signature, depth = Image.fromarray(labels), PngImagePlugin.PngInfo(), {}
-    signature.add_text("Software", _SOFTWARE)
-    if labels.itemsize == 1:
-        image.putpalette(PALETTE.tobytes())
-        depth["bits"] = next(bits for bits in (1, 2, 4, 8) if highest < 1 << bits)  # fewer bytes to compress
-    image.save(encoded, "PNG", compress_level=1, pnginfo=signature, **depth)
-    return ".png", encoded.getvalue()
-
-
-def is_our_mask(path: Path) -> bool:
-    """Whether ``encode_mask`` made this file."""
-    signatures = {".png": f"Software\0{_SOFTWARE}", ".tif": f"{_SOFTWARE}\0"}
-    if not (path.is_file() and path.suffix in signatures and path.stem.isdecimal()):
-        return False
-    with path.open("rb") as file:
-        return signatures[path.suffix].encode() in file.read(1024)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gputrack.frame import Frame
 from gputrack.geometry import Shape
+from gputrack.io.origin import Origin
 from gputrack.results.doubts import Doubt
 from gputrack.results.estimate import Estimate
 
@@ -25,6 +26,7 @@ class Result(NamedTuple):
     """Of the objects that a division starts in this frame, by their ids."""
     doubts: tuple[Doubt, ...] = ()
     """Those that came to light in this frame."""
+    origin: Origin = Origin()
 
 
 class MaskGeometry(NamedTuple):

@@ -16,6 +16,7 @@ from gputrack.arrays import as_count
 from gputrack.frame import Channels
 from gputrack.io.footage import Footage, Numbered, Shot, Shots, with_channels
 from gputrack.io.images import IMAGE_SUFFIXES, ImageFiles, image_files, list_images
+from gputrack.io.origin import Origin
 from gputrack.io.pictures import TIFF_SUFFIXES, is_animated
 
 
@@ -42,10 +43,20 @@ def read_frames(
         footage: Footage = Camera(as_count(path, "the camera's number"), channels)
     elif isinstance(path, str | os.PathLike):
         footage = _open(Path(path), channels, None if series is None else as_count(series, "series"))
+        _note_origin(footage, Origin(Path(path).absolute(), channels, series))
     else:
         raise TypeError(f"path must be a file, a folder or a camera's number, got {type(path).__name__}")
     footage.first, footage.stop = first, stop
     return footage
+
+
+def _note_origin(footage: Footage, origin: Origin) -> None:
+    if footage.files and footage.files[0].suffix.lower() in TIFF_SUFFIXES:
+        from gputrack.io.calibration import read_calibration
+
+        scale, footage.fps = read_calibration(footage.files[0], origin.series or 0)
+        origin = origin._replace(scale=scale)
+    footage.origin = origin
 
 
 def _open(path: Path, channels: Channels, series: int | None) -> Footage:

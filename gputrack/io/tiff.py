@@ -17,7 +17,7 @@ class TiffStack(Numbered):
 
     def __init__(self, path: Path, channels: Channels, series: int | None = None) -> None:
         self._pages = pages = TiffPages(path, series)
-        self.name, self.fps, self.files = str(path), pages.fps, pages.files
+        self.name, self.files = str(path), pages.files
 
         indices = np.arange(math.prod(pages.sizes)).reshape(pages.sizes)
         if time_axis := "T" if "T" in pages.axes else pages.axes.replace("C", "")[:1]:

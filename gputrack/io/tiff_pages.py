@@ -17,7 +17,6 @@ from tifffile import PHOTOMETRIC, TiffPageSeries
 from gputrack.frame import check_frame_size
 from gputrack.io.pictures import ORIENTATION_TAG, Picture, upright
 
-_SECONDS = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "µs": 1e-6, "us": 1e-6, "min": 60, "h": 3600, "hr": 3600}
 _PLAIN_KINDS = ("generic", "uniform", "shaped")
 
 
@@ -37,7 +36,6 @@ class TiffPages:
             self.first = parts[0].keyframe
             check_frame_size((self.first.imagelength, self.first.imagewidth), f"a frame of {path}")
             self.axes, self.sizes = self._page_axes(parts[0].axes, parts[0].shape)
-            self.fps = _frame_rate(tiff)
             next_page = _next_page_offset(tiff) if parts[0].kind in (*_PLAIN_KINDS, "imagej") else 0
             self.is_cut = next_page != 0
             # Pages that lie end to end need no headers. Big ImageJ stacks have none, and a cut loses them.
@@ -165,11 +163,3 @@ def _next_page_offset(tiff: tifffile.TiffFile) -> int:
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
     return struct.unpack(tiff.tiff.offsetformat, pointer)[0] if len(pointer) == tiff.tiff.offsetsize else -1
-
-
-def _frame_rate(tiff: tifffile.TiffFile) -> float | None:
-    imagej = tiff.imagej_metadata or {}
-    ome = dict(re.findall(r'(TimeIncrement\w*)="([^"]*)"', tiff.ome_metadata or ""))
-    interval = float(ome.get("TimeIncrement") or imagej.get("finterval", 0))
-    seconds = interval * _SECONDS.get(ome.get("TimeIncrementUnit") or imagej.get("tunit", "s"), 0)
-    return 1 / seconds if seconds > 0 else None

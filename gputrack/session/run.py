@@ -203,7 +203,7 @@ class Run:
             elif id_ > session.highest_id and isinstance(session.engine, FindingEngine):
                 raise ValueError(f"cannot remove object {id_} at frame {shot.number}: it has not started by then")
         estimates = session.step(frame, self._marks.get(shot.number, {}))
-        return Result(shot.number, shot.time, frame.shape, estimates, self._kept(frame))
+        return Result(shot.number, shot.time, frame.shape, estimates, self._kept(frame), origin=self.footage.origin)
 
     def _before(self, session: Session, start: Shot, frame: Frame) -> Iterator[Result]:
         failure = None

@@ -10,6 +10,7 @@ from gputrack.arrays import as_array, as_count
 from gputrack.backends import Device, select
 from gputrack.frame import check_frame_size
 from gputrack.io.footage import Shot
+from gputrack.io.origin import Origin
 from gputrack.io.result import Result
 from gputrack.io.sources import as_footage
 from gputrack.results.track import Tracks
@@ -34,6 +35,7 @@ def link(labels: Any, *, divisions: bool = False, device: Device = "auto", seed:
     as_count(seed, "seed")
     backend, footage = select(device), as_footage(labels)[0]
     linker = Linker(Rules(divisions=divisions, are_cells=True, pieces_are_whole=True, trusts_pieces=True))
+    origin = Origin(scale=footage.origin.scale)  # with no path, since labels hold no intensities to go back to
 
     def results() -> Iterator[Result]:
         table, shape = PieceTable(backend), None
@@ -44,7 +46,9 @@ def link(labels: Any, *, divisions: bool = False, device: Device = "auto", seed:
                 pieces, table = pieces_of_labels(backend, image, table)
                 estimates, news = linker.step(pieces, shape, {}), linker.news
                 doubts = tuple(doubt.shifted(footage.first) for doubt in news.doubts)
-                yield Result(shot.number, shot.time, shape, estimates, parents=news.parents, doubts=doubts)
+                yield Result(
+                    shot.number, shot.time, shape, estimates, parents=news.parents, doubts=doubts, origin=origin
+                )
 
     return Tracks.collect(results())
 
