@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Generator, Mapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -13,18 +14,25 @@ from contextlib import closing, suppress
 from ctypes import c_bool
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from gputrack.backends import select
+from gputrack.cli import running
+from gputrack.cli.batch_folder import folder_jobs
+from gputrack.cli.batch_summary import summary_path, write_summary
 from gputrack.cli.console import USER_ERRORS, console, describe, interruptible, progress_bar
 from gputrack.cli.job import Job
+from gputrack.cli.job_options import with_job_options
 from gputrack.cli.jobs_file import read_jobs
 from gputrack.cli.options import DeviceOption
 from gputrack.cli.rerun import Earlier, describe_inputs, earlier_results
+from gputrack.io.measurer import Measuring
+from gputrack.threads import usable_cores
 
 _CONNECT_SECONDS, _WIND_UP_SECONDS = 10, 5
+_FEWEST_ON_A_GPU, _MOST_ON_A_GPU, _CORES_FOR_A_JOB = 2, 4, 2
 _busy = threading.Lock()
 """In a local worker: held while a job runs."""
 _stop = c_bool(False)
@@ -37,7 +45,7 @@ class Outcome(NamedTuple):
     detail: str
 
 
-Outcomes = Generator[tuple[int, Outcome], None, None]
+Outcomes = Generator[tuple[Any, Outcome], None, None]
 
 
 def _failure(error: BaseException) -> Outcome:
@@ -80,7 +88,8 @@ def run_job(job: Job, device: str, overwrite: bool) -> Outcome:
             return Outcome("skipped", "finished earlier")
         said: list[str] = []
         notes = {"inputs": describe_inputs(job)}
-        count, _ = job.run(device, earlier is Earlier.OUTDATED, _stop_if_asked, say=said.append, notes=notes)
+        replaces = earlier is Earlier.OUTDATED
+        count, _ = running.run(job, device, replaces, _stop_if_asked, say=said.append, notes=notes, also=["summary"])
     except Exception as error:
         return _failure(error)
     return Outcome("done", ". ".join([f"{count} frames into {job.output}", *said]))
@@ -101,11 +110,13 @@ def _devices(device: str, workers: int | None) -> list[str]:
         from gputrack.backends.cuda.cupy_runtime import find_gpus
 
         names = [f"cuda:{index}" for index in range(find_gpus()[0])]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return [names[index % len(names)] for index in range(workers or (len(names) if backend.on_gpu else cores))]
+    if workers is None and backend.on_gpu:  # one job leaves a card idle while it decodes and writes
+        affordable = usable_cores() // (_CORES_FOR_A_JOB * len(names))
+        workers = len(names) * min(max(affordable, _FEWEST_ON_A_GPU), _MOST_ON_A_GPU)
+    return [names[index % len(names)] for index in range(workers or usable_cores())]
 
 
-def _run_here(jobs: Mapping[int, Job], devices: list[str], overwrite: bool) -> Outcomes:
+def _run_here(jobs: Mapping[Any, Job], devices: list[str], overwrite: bool) -> Outcomes:
     """Each worker is a pool of one process, so that a crash takes only its own job with it."""
     context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
     stop = context.RawValue(c_bool, False)  # no lock, which a dying worker could keep
@@ -138,7 +149,7 @@ def _run_here(jobs: Mapping[int, Job], devices: list[str], overwrite: bool) -> O
             idle.get()[1].shutdown()
 
 
-def _run_on_cluster(jobs: Mapping[int, Job], address: str, device: str, overwrite: bool) -> Outcomes:
+def _run_on_cluster(jobs: Mapping[Any, Job], address: str, device: str, overwrite: bool) -> Outcomes:
     try:
         import distributed
     except ModuleNotFoundError:
@@ -155,13 +166,17 @@ def _run_on_cluster(jobs: Mapping[int, Job], address: str, device: str, overwrit
                 yield lines[future], _failure(error)
 
 
+@with_job_options
 def batch(
-    jobs: Annotated[Path, typer.Argument(metavar="JOBS", help="A CSV with a video column, and track's options.")],
+    options: dict[str, Any],
+    jobs: Annotated[
+        Path, typer.Argument(metavar="FOLDER|JOBS", help="A folder of videos, or a CSV with a video column.")
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder for the jobs' own folders.")
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Jobs at a time. By default, one to each GPU or else core.")
+        int | None, typer.Option(min=1, metavar="N", help="Jobs at a time. By default, 2 to 4 a GPU, or one a core.")
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers see the same paths.")
@@ -169,30 +184,49 @@ def batch(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Run every job again, replacing its results.")] = False,
     device: DeviceOption = "auto",
 ) -> None:
-    """Track many videos. A failed job stops no other, and a rerun skips the finished ones."""
-    rows = read_jobs(jobs, output)
-    counts = dict.fromkeys(("done", "skipped", "failed"), 0)
+    """Track many videos with track's options, and write one summary of them all.
 
-    def report(line: int, outcome: Outcome) -> None:
-        counts[outcome.state] += 1
-        name = f" ({Path(job.video).name})" if isinstance(job := rows[line], Job) else ""
-        console.print(f"line {line}{name}: {outcome.state}: {outcome.detail}")
+    A failed job stops no other, and a rerun skips the finished ones. In a CSV, a cell overrides its option.
+    """
+    shared = Job(str(jobs), "", **options)  # a mistake here would otherwise fail every job in turn
+    shared.output_names()
+    Measuring(**shared.measuring())
+    home = jobs if jobs.is_dir() else jobs.parent
+    results = output or home / "results"
+    rows: Mapping[str, Job | ValueError]
+    if jobs.is_dir():
+        rows = folder_jobs(jobs, results, options)
+    else:
+        rows = {_row_name(line, job): job for line, job in read_jobs(jobs, output, options).items()}
+    valid = {name: job for name, job in rows.items() if isinstance(job, Job)}
+    summary = summary_path(results, valid.values())
+    states: dict[str, str] = {}
 
-    waiting = {}
-    for line, job in rows.items():
+    def report(name: str, outcome: Outcome) -> None:
+        states[name] = outcome.state
+        console.print(f"{name}: {outcome.state}: {outcome.detail}")
+
+    for name, job in rows.items():
         if not isinstance(job, Job):
-            report(line, _failure(job))
+            report(name, _failure(job))
         elif not overwrite and _is_finished(job):
-            report(line, Outcome("skipped", "finished earlier"))
-        else:
-            waiting[line] = job
+            report(name, Outcome("skipped", "finished earlier"))
+    waiting = {name: job for name, job in valid.items() if name not in states}
     if scheduler:
         outcomes = _run_on_cluster(waiting, scheduler, device, overwrite)
     else:
         outcomes = _run_here(waiting, _devices(device, workers), overwrite)
     with interruptible(), progress_bar() as bar, closing(outcomes):
-        for line, outcome in bar.track(outcomes, len(waiting), description="Jobs"):
-            report(line, outcome)
-    typer.echo(", ".join(f"{count} {state}" for state, count in counts.items()))
+        for name, outcome in bar.track(outcomes, len(waiting), description="Jobs"):
+            report(name, outcome)
+    counts = Counter(states.values())
+    typer.echo(", ".join(f"{counts[state]} {state}" for state in ("done", "skipped", "failed")))
+    if finished := [job for name, job in valid.items() if states[name] != "failed"]:
+        write_summary(summary, finished, home)
+        console.print(f"Their summary is {summary}")
     if counts["failed"]:
         raise typer.Exit(1)
+
+
+def _row_name(line: int, job: Job | ValueError) -> str:
+    return f"line {line} ({Path(job.video).name})" if isinstance(job, Job) else f"line {line}"

@@ -14,7 +14,6 @@ from rich.table import Table
 
 from gputrack.cli.console import compile_notice, console, progress_bar
 from gputrack.cli.evaluate_crowds import crowd_folders, score_crowds
-from gputrack.cli.job import parse_box
 from gputrack.cli.options import (
     AllOption,
     CountOption,
@@ -25,6 +24,7 @@ from gputrack.cli.options import (
     TrackerOption,
     refuse_tracker_with_all,
 )
+from gputrack.cli.parsing import parse_box
 from gputrack.evaluation import scoring
 from gputrack.evaluation.clip import Clip
 from gputrack.evaluation.datasets import read_dataset, read_split

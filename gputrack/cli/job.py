@@ -2,126 +2,103 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
-from gputrack.cli.options import refuse_tracker_with_all
+from gputrack.cli.options import (
+    INPUT,
+    MEASURES,
+    OBJECTS,
+    OUTPUT,
+    AllOption,
+    ArenaOption,
+    ChannelsOption,
+    CountOption,
+    DivisionsOption,
+    IntensitiesOption,
+    PresetOption,
+    SeedOption,
+    SeriesOption,
+    TrackerOption,
+    option,
+    refuse_tracker_with_all,
+)
+from gputrack.cli.parsing import Correction, Place, pairs_by_number, parse_classes, parse_numbers, parse_zones
 from gputrack.frame import Frame, FrameChecker, as_intensity_range
-from gputrack.io import Footage, Result, ResultWriter, read_frames
-from gputrack.io.folder import DEFAULT_OUTPUTS
-from gputrack.results.doubts import Doubt, worst_first
-from gputrack.session.marks import Mark, split_labels
+from gputrack.io import Footage, read_frames
+from gputrack.io.outputs import DEFAULT_OUTPUTS, OUTPUTS, as_outputs
 from gputrack.trackers.catalog import make_tracker
 from gputrack.trackers.crowd_tracker import CrowdTracker
 from gputrack.trackers.multi import MultiTracker
 
-ALL_DEFAULT = ",".join(DEFAULT_OUTPUTS)
-_CROWD_OPTIONS = ("all", "count", "divisions", "arena")
-_DOUBTS_SHOWN = 3
-
-
-def parse_numbers(text: str, option: str, form: str, counts: Sequence[int], kind: type = float) -> list[Any]:
-    try:
-        numbers = [kind(part) for part in re.split(r"\s*[,\s]\s*", text.strip(" ()[]"))]
-    except ValueError:
-        numbers = []
-    if len(numbers) not in counts:
-        raise ValueError(f"{option} must be {form}, got {text!r}")
-    return numbers
-
-
-def parse_box(text: str, option: str = "--box") -> list[float]:
-    return parse_numbers(text, option, "four numbers, X,Y,W,H", [4])
-
-
-def _is_numbers(text: str) -> bool:
-    return re.fullmatch(r"[-\d.,\s]+", text) is not None
-
-
-def _pairs_by_number(texts: Sequence[str], pattern: str, form: str) -> dict[int, list[tuple[int, int]]]:
-    pairs = defaultdict(list)
-    for text in texts:
-        if (parts := re.fullmatch(pattern, text)) is None:
-            raise ValueError(f"{form}, got {text!r}")
-        pairs[int(parts[1])].append((int(parts[2]), int(parts[3])))
-    return pairs
-
-
-class Correction(NamedTuple):
-    """One ``--correct``."""
-
-    frame: str
-    id: str | None
-    mark: str
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        if (parts := re.fullmatch(r"(\d+):(?:(\d+):)?(.+)", text)) is None:
-            raise ValueError(f"--correct must be FRAME:[ID:]X,Y,W,H or FRAME:[ID:]MASK.png, got {text!r}")
-        return cls(*parts.groups())
-
-    @property
-    def is_box(self) -> bool:
-        return _is_numbers(self.mark)
-
-    def marks(self) -> Mapping[int, Any]:
-        if self.is_box:
-            return {int(self.id or 1): parse_box(self.mark, "the box of --correct")}
-        marks = split_labels(self.mark)
-        if self.id is None:
-            return marks
-        if len(marks) == 1:
-            return {int(self.id): next(iter(marks.values()))}
-        if int(self.id) not in marks:
-            raise ValueError(f"{self.mark} holds {describe_ids(marks)}, and none has id {self.id}")
-        return {int(self.id): marks[int(self.id)]}
-
-
-def describe_ids(marks: Mapping[int, Mark]) -> str:
-    ids = list(marks)
-    if len(ids) == 1:
-        return f"1 object (id {ids[0]})"
-    return f"{len(ids)} objects (ids {', '.join(map(str, ids)) if len(ids) <= 8 else f'{ids[0]} to {ids[-1]}'})"
+_CROWD_OUTPUTS = ("doubts", "objects")
+_OUTPUTS_HELP = f"Any of {', '.join(OUTPUTS)}. By default {','.join(DEFAULT_OUTPUTS)}."
+_ZONE_HELP = "A box X,Y,W,H, a circle X,Y,R, a polygon X1,Y1,X2,Y2,... or a label image, in pixels. Repeat it for more."
+_FIRST_RECORDS = {"outputs": "masks,csv,overlay", "pixel_size": 1.0}
+"""What records with no version hold for these options where they were not given."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """The fields are the options of ``gputrack track``, as typed."""
+    """Each field with a default is an option of ``track`` and ``batch`` and a column of jobs files, as typed."""
 
     video: str
     output: str
-    box: Sequence[str] = ()
-    mask: str | None = None
-    start: int | None = None
-    frames: str | None = None
-    correct: Sequence[str] = ()
-    remove: Sequence[str] = ()
-    swap: Sequence[str] = ()
-    absent: Sequence[str] = ()
-    tracker: str = "dgacm"
-    preset: str | None = None
-    seed: int = 0
-    channels: str | None = None
-    series: int | None = None
-    intensity_range: str | None = None
-    outputs: str = ALL_DEFAULT
-    fps: float | None = None
-    pixel_size: float = 1.0
-    all: bool = False
-    count: int | None = None
-    divisions: bool = False
-    arena: str | None = None
+    box: Annotated[Sequence[str], option(OBJECTS, "X,Y,W,H", "An object's box. Repeat it for more.")] = ()
+    mask: Annotated[str | None, option(OBJECTS, "PNG", "A mask, or an image of several labels.")] = None
+    start: Annotated[
+        int | None, option(OBJECTS, "N", "The frame that is marked. Earlier ones are tracked backwards.")
+    ] = None
+    frames: Annotated[str | None, option(INPUT, "FIRST:STOP", "Only these frames, counted from 0.")] = None
+    correct: Annotated[
+        Sequence[str], option(OBJECTS, "N:[ID:]BOX|PNG", "Correct an object on frame N, or add a new ID.")
+    ] = ()
+    remove: Annotated[Sequence[str], option(OBJECTS, "N:ID", "Stop following an object at frame N.")] = ()
+    swap: Annotated[Sequence[str], option(OBJECTS, "N:ID,ID", "Swap two ids from frame N on.")] = ()
+    absent: Annotated[Sequence[str], option(OBJECTS, "ID:FIRST-LAST", "Count an object as lost in these frames.")] = ()
+    tracker: TrackerOption = "dgacm"
+    preset: PresetOption = None
+    seed: SeedOption = 0
+    channels: ChannelsOption = None
+    series: SeriesOption = None
+    intensity_range: IntensitiesOption = None
+    outputs: Annotated[str | None, option(OUTPUT, "LIST", _OUTPUTS_HELP)] = None
+    fps: Annotated[float | None, option(MEASURES, "RATE", "Frames a second, in place of the file's clock.")] = None
+    pixel_size: Annotated[float | None, option(MEASURES, "SIZE", "A pixel's side, in place of the file's own.")] = None
+    all: AllOption = False
+    count: CountOption = None
+    divisions: DivisionsOption = False
+    arena: ArenaOption = ()
+    unit: Annotated[
+        str | None, option(MEASURES, "mm|um|px|...", "The unit of --pixel-size. Alone, it converts the file's own.")
+    ] = None
+    zone: Annotated[Sequence[str], option(MEASURES, "NAME=SHAPE", _ZONE_HELP)] = ()
+    min_move: Annotated[
+        float | None, option(MEASURES, "LENGTH", "Less is jitter, and no distance. By default, from the object's size.")
+    ] = None
+    rest_speed: Annotated[
+        float | None, option(MEASURES, "SPEED", "Slower is rest. By default, from the object's size.")
+    ] = None
+    classes: Annotated[
+        Sequence[str], option(OUTPUT, "[ID=]NAME", "The class of all objects, or of one. Repeatable.", "--class")
+    ] = ()
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], output: str) -> Self:
+        """The job that made a results folder. Raises ``KeyError`` or ``TypeError`` if no command did."""
+        fields = dict(record["job"])
+        if "version" not in record:
+            fields = {name: value for name, value in fields.items() if (name, value) not in _FIRST_RECORDS.items()}
+            if not isinstance(arena := fields.get("arena"), list):
+                fields["arena"] = [arena] if arena else []
+        return cls(**fields, output=output)
 
     @property
     def is_camera(self) -> bool:
         return self.video.isdecimal() and not Path(self.video).exists()
-
-    @property
-    def _arena_path(self) -> str | None:
-        return None if self.arena is None or _is_numbers(self.arena) else self.arena
 
     def open(self) -> Footage:
         span = re.fullmatch(r"(\d*):(\d*)", self.frames or ":")
@@ -139,15 +116,20 @@ class Job:
         for text in self.correct:
             correction = Correction.parse(text)
             correct.append(text if correction.is_box else text.removesuffix(correction.mark) + change(correction.mark))
-        arena = change(self._arena_path) if self._arena_path else self.arena
         return replace(
-            self, video=change(self.video), mask=self.mask and change(self.mask), correct=correct, arena=arena
+            self,
+            video=change(self.video),
+            mask=self.mask and change(self.mask),
+            correct=correct,
+            arena=[Place.parse(text).with_path(change) for text in self.arena],
+            zone=[Place.parse(text).with_path(change) for text in self.zone],
         )
 
     def paths(self) -> list[str]:
         """The video's and then the masks'."""
         masks = [each.mark for each in map(Correction.parse, self.correct) if not each.is_box]
-        return [self.video, *filter(None, [self.mask, self._arena_path]), *masks]
+        places = [place.shape for place in map(Place.parse, (*self.arena, *self.zone)) if place.is_image]
+        return [self.video, *filter(None, [self.mask]), *places, *masks]
 
     def input_files(self) -> list[Path]:
         return [*self.open().files, *map(Path, self.paths()[1:])]
@@ -180,114 +162,40 @@ class Job:
             removals[int(parts[1])].append(int(parts[2]))
         return removals
 
-    def _edits(self) -> dict[str, dict[int, list[tuple[int, int]]]]:
+    def changes(self, first_ids: Sequence[int]) -> dict[str, Any]:
+        """The arguments of ``stream`` that fix tracks. ``first_ids`` are those of the mask."""
         return {
-            "swaps": _pairs_by_number(self.swap, r"(\d+):(\d+),(\d+)", "--swap must be FRAME:ID,ID, as in 250:1,2"),
-            "absences": _pairs_by_number(
+            "corrections": self._corrections(first_ids),
+            "removals": self._removals(),
+            "swaps": pairs_by_number(self.swap, r"(\d+):(\d+),(\d+)", "--swap must be FRAME:ID,ID, as in 250:1,2"),
+            "absences": pairs_by_number(
                 self.absent, r"(\d+):(\d+)-(\d+)", "--absent must be ID:FIRST-LAST, as in 2:100-140"
             ),
         }
 
-    def _tracker(self, device: str) -> MultiTracker:
+    def output_names(self) -> list[str]:
+        if self.outputs is None:
+            return [*DEFAULT_OUTPUTS, *(_CROWD_OUTPUTS if self.all else ())]
+        return as_outputs(self.outputs)
+
+    def measuring(self) -> dict[str, Any]:
+        """The arguments of ``Measuring``."""
+        plain = {name: getattr(self, name) for name in ("fps", "pixel_size", "unit", "min_move", "rest_speed")}
+        return plain | {"zones": parse_zones(self.zone, self.arena), "classes": parse_classes(self.classes)}
+
+    def make_tracker(self, device: str) -> MultiTracker:
         options: dict[str, Any] = {"device": device, "seed": self.seed, "intensity_range": self._intensity_range()}
         if not self.all:
             if self.count is not None or self.divisions or self.arena:
                 raise ValueError("--count, --divisions and --arena describe a crowd; add --all")
             return MultiTracker(make_tracker(self.tracker, preset=self.preset, **options))
         refuse_tracker_with_all(self.tracker, self.preset)
-        arena: Any = self.arena
-        if self.arena and not self._arena_path:
-            form = "a mask image, a box X,Y,W,H or a polygon X1,Y1,X2,Y2,X3,Y3,..."
-            numbers = parse_numbers(self.arena, "--arena", form, range(4, len(self.arena), 2))
-            arena = numbers if len(numbers) == 4 else list(zip(numbers[::2], numbers[1::2], strict=True))
-        return CrowdTracker(count=self.count, divisions=self.divisions, arena=arena, **options)
+        arenas = {text: Place.parse(text).value("--arena") for text in self.arena}
+        return CrowdTracker(count=self.count, divisions=self.divisions, arena=arenas or None, **options)
 
     def notes(self) -> dict[str, Any]:
-        """What the results depend on, in the form that JSON gives back."""
-        fields = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
-        del fields["output"]
-        if not self.all:  # as in the records of runs that had no such options
-            fields = {name: value for name, value in fields.items() if name not in _CROWD_OPTIONS}
-        return {"job": {name: value for name, value in fields.items() if value or name not in ("swap", "absent")}}
-
-    def run(
-        self,
-        device: str,
-        overwrite: bool,
-        on_frame: Callable[[int | None], None] = lambda _: None,
-        choose: Callable[[], Any] | None = None,
-        *,
-        say: Callable[[str], None] = lambda _: None,
-        notes: Mapping[str, Any] | None = None,
-    ) -> tuple[int, dict[int, int]]:
-        """Track and write. Gives the number of frames, and by id the number in which the object was lost.
-
-        ``on_frame`` gets the expected number of frames; ``choose`` gives the labels to start from; ``say`` gets
-        what was read from the mask, what was found of a crowd, and the worst doubts; ``notes`` join the record.
-        """
-        footage, boxes = self.open(), [parse_box(text) for text in self.box]
-        masks = split_labels(self.mask) if self.mask else {}
-        changes: dict[str, Any] = {"corrections": self._corrections(list(masks)), "removals": self._removals()}
-        changes |= self._edits()
-        outputs = f"{self.outputs},doubts,objects" if self.all and self.outputs == ALL_DEFAULT else self.outputs
-        source, folder = Path(self.video).resolve(), Path(self.output).resolve()
-        if source in (folder / "overlay.mp4", folder / "masks") or (
-            source == folder and ("plot" in outputs or "objects" in outputs)
-        ):
-            raise ValueError(f"the results in {self.output} would replace or join the input; choose another folder")
-        units: dict[str, Any] = {"fps": self.fps, "pixel_size": self.pixel_size, "source_fps": footage.fps}
-        units["pixel_aspect"], record = footage.pixel_aspect, {**self.notes(), **(notes or {})}
-        writer = ResultWriter(self.output, outputs, overwrite=overwrite, notes=record, **units)
-        tracker = self._tracker(device)
-
-        if masks:
-            say(f"Read {describe_ids(masks)} from {self.mask}")
-        ends = [end for end in (footage.stop, footage.stated_length) if end]
-        expected = min(ends) - footage.first if ends else None
-        results = tracker.stream(
-            footage,
-            boxes,
-            masks=masks,
-            labels=choose() if choose else None,
-            start=self.start,
-            repair=True,
-            with_frames=not {"overlay", "plot", "objects"}.isdisjoint(writer.outputs),
-            on_frame=lambda: on_frame(expected),
-            **changes,
-        )
-        lost: dict[int, int] = defaultdict(int)
-        with writer, closing(results):
-            if isinstance(tracker, CrowdTracker):
-                _write_crowd(tracker, _saying_doubts(results, say), writer, say)
-            else:
-                for result in _saying_doubts(results, say):
-                    writer.write(result)
-                    for id_, estimate in result.estimates.items():
-                        lost[id_] += not estimate.found
-        return writer.count, lost
-
-
-def _write_crowd(
-    tracker: CrowdTracker, results: Iterable[Result], writer: ResultWriter, say: Callable[[str], None]
-) -> None:
-    """Say what it decided as soon as that is known."""
-    children = 0
-    for index, result in enumerate(results):
-        writer.write(result)
-        if index == 0:
-            picture = f"; see {writer.folder / 'objects.png'}" if "objects" in writer.outputs else ""
-            say(f"Looking for {tracker.summary}. Frame {result.number} has {len(result.estimates)}{picture}")
-        children += len(result.parents)
-    if children:
-        say(f"Divisions: {children // 2}")
-
-
-def _saying_doubts(results: Iterable[Result], say: Callable[[str], None]) -> Iterator[Result]:
-    """After the last result, say where a person should look."""
-    worst: list[Doubt] = []
-    doubts = 0
-    for result in results:
-        worst, doubts = worst_first([*worst, *result.doubts])[:_DOUBTS_SHOWN], doubts + len(result.doubts)
-        yield result
-    if doubts:
-        say(f"Doubts: {doubts}. Check first: {'; '.join(map(str, worst))}")
+        """What the results depend on, in the form that JSON gives back: the options that were given."""
+        values = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+        del values["output"]
+        given = {name: value for name, value in values.items() if value not in (None, []) and value is not False}
+        return {"job": given}

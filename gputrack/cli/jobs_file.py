@@ -6,19 +6,30 @@ import difflib
 import io
 import re
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gputrack.cli.job import Job, parse_box
+from gputrack.cli.job import Job
+from gputrack.cli.parsing import parse_box
 
 MAX_BYTES = 16 * 2**20
 _BOX_COLUMNS = ("x", "y", "width", "height")
-_ALIASES = {"w": "width", "h": "height", "out": "output", "bbox": "box"}
+_ALIASES = {
+    "w": "width",
+    "h": "height",
+    "out": "output",
+    "bbox": "box",
+    "class": "classes",
+    "zones": "zone",
+    "units": "unit",
+}
 _COLUMNS = (*(field.name for field in dataclasses.fields(Job)), *_BOX_COLUMNS)
-_NUMBERS = {"start": int, "seed": int, "series": int, "count": int, "fps": float, "pixel_size": float}
+_NUMBERS: dict[str, type] = {"start": int, "seed": int, "series": int, "count": int}
+_NUMBERS |= dict.fromkeys(("fps", "pixel_size", "min_move", "rest_speed"), float)
 _FLAGS = ("all", "divisions")
 _ANSWERS = dict.fromkeys(("yes", "true", "1", "x"), True) | dict.fromkeys(("no", "false", "0"), False)
-_LISTS = ("box", "correct", "remove", "swap", "absent")
+_LISTS = tuple(field.name for field in dataclasses.fields(Job) if field.default == ())
 
 
 def _column(cell: str) -> str:
@@ -65,7 +76,7 @@ def _flag(name: str, text: str) -> bool:
     return _ANSWERS[text.lower()]
 
 
-def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path) -> Job:
+def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path, options: Mapping[str, Any]) -> Job:
     if "video" not in cells:
         raise ValueError("the video is missing")
     if re.search(r"[\x00-\x1f]", "".join(cells.values())):
@@ -84,13 +95,19 @@ def _job(cells: dict[str, str], delimiter: str, home: Path, results: Path) -> Jo
         boxes.insert(0, [_number(name, cells.get(name, ""), delimiter) for name in _BOX_COLUMNS])
     fields["box"] = [",".join(map(str, box)) for box in boxes]
     fields["output"] = located(cells.get("output", Path(cells["video"].replace("\\", "/")).stem), results)
-    return Job(**fields).with_paths(located)
+    own = Job(**fields).with_paths(located)
+    shared = Job("", "", **options).with_paths(lambda name: located(name, Path()))
+    return dataclasses.replace(own, **{name: getattr(shared, name) for name in options if not _is_given(name, cells)})
 
 
-def _names(path: Path, header: list[str]) -> list[str]:
+def _is_given(name: str, cells: Mapping[str, str]) -> bool:
+    return name in cells or (name == "box" and "x" in cells)
+
+
+def _names(path: Path, header: list[str], options: Mapping[str, Any]) -> list[str]:
     """Each column's option; "notes" for the user's own columns, unless one could be a misnamed option."""
     names = [_column(cell) for cell in header]
-    marked = not {"box", "mask", "x", "all"}.isdisjoint(names)
+    marked = not {"box", "mask", "x", "all"}.isdisjoint([*names, *options])
     for cell, name in zip(header, names, strict=True):
         if name in _COLUMNS and names.count(name) > 1:
             raise ValueError(f"{path} has two columns named {name}")
@@ -103,10 +120,13 @@ def _names(path: Path, header: list[str]) -> list[str]:
     return [name if name in (*_COLUMNS, "") else "notes" for name in names]
 
 
-def read_jobs(path: Path, results: Path | None = None) -> dict[int, Job | ValueError]:
-    """By line, each job or what is wrong with its row. Paths start from the file's folder, outputs from ``results``."""
+def read_jobs(path: Path, results: Path | None = None, options: Mapping[str, Any] = {}) -> dict[int, Job | ValueError]:
+    """By line, each job or what is wrong with its row.
+
+    Paths start from the file's folder, and outputs from ``results``. ``options`` stand in for empty cells.
+    """
     ((_, header), *rows), delimiter = _rows(path)
-    names = _names(path, header)
+    names = _names(path, header, options)
     jobs: dict[int, Job | ValueError] = {}
     taken: dict[str, int] = {}
     for line, row in rows:
@@ -118,7 +138,7 @@ def read_jobs(path: Path, results: Path | None = None) -> dict[int, Job | ValueE
                 )
             cells.pop("notes", None)
             base = results or (path.parent if "output" in cells else path.parent / "results")
-            job = jobs[line] = _job(cells, delimiter, path.parent, base)
+            job = jobs[line] = _job(cells, delimiter, path.parent, base, options)
             if (other := taken.setdefault(job.output.casefold(), line)) != line:
                 raise ValueError(f"line {other} also writes to {job.output}; give each job its own output")
         except ValueError as error:

@@ -1,12 +1,23 @@
 """Options that several commands share. Their defaults are "dgacm", None, "auto" and 0."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
 
 from gputrack.trackers.catalog import TRACKERS
 
+OBJECTS, INPUT, OUTPUT, MEASURES = "Objects", "Input", "Output", "Measurements"
 _PANEL = "Tracker"
+
+
+def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+ChannelsOption = Annotated[str | None, option(INPUT, "C,...", "One to three channels, as for a TIFF with Z or C axes.")]
+SeriesOption = Annotated[int | None, option(INPUT, "N", "Which of a TIFF's several series to read, from 0.")]
+IntensitiesOption = Annotated[str | None, option(INPUT, "LOW,HIGH", "The values of black and white.")]
 
 TrackerOption = Annotated[
     str,
@@ -41,10 +52,7 @@ DivisionsOption = Annotated[
     bool, typer.Option("--divisions", help="They divide; record each one's parent.", rich_help_panel=_CROWD)
 ]
 ArenaOption = Annotated[
-    str | None,
-    typer.Option(
-        "--arena", metavar="PNG|X,Y,...", help="Where they can be: a mask, a box or a polygon.", rich_help_panel=_CROWD
-    ),
+    Sequence[str], option(_CROWD, "[NAME=]SHAPE", "Where they can be, in any form of --zone. Repeat it for more.")
 ]
 
 

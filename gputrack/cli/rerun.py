@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gputrack.cli.job import Job
-from gputrack.io.folder import RECORD, has_all_outputs, read_record
+from gputrack.io.claim import RECORD, has_all_outputs, read_record
 
 
 class Earlier(Enum):
@@ -29,9 +29,11 @@ def earlier_results(job: Job) -> Earlier:
     folder = Path(job.output)
     record = read_record(folder)
     try:
-        recorded = Job(**record["job"], output=job.output)
+        recorded = Job.from_record(record, job.output)
     except (KeyError, TypeError):
         return Earlier.NOT_THIS_JOBS
+    if "version" not in record:  # it does not tell some defaults from the same values typed out
+        job = Job.from_record(job.notes(), job.output)
     if recorded.with_paths(os.path.basename).notes() != job.with_paths(os.path.basename).notes():
         return Earlier.NOT_THIS_JOBS
     inputs = record.get("inputs", {})

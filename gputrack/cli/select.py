@@ -12,8 +12,8 @@ import numpy as np
 from gputrack.cli.job import Job
 from gputrack.frame import Frame
 from gputrack.geometry import Region
+from gputrack.io.drawing import draw, to_rgb8
 from gputrack.io.files import write_whole
-from gputrack.io.overlay import draw, to_rgb8
 from gputrack.io.plot import require_matplotlib
 from gputrack.results.estimate import Estimate, Outline
 from gputrack.trackers.catalog import make_tracker

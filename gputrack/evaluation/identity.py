@@ -53,12 +53,12 @@ class Hits(NamedTuple):
 
 def centres(tracks: Tracks) -> list[Points]:
     """The centroid of each found object, frame by frame."""
-    from gputrack.io import measure
+    from gputrack.results.objects import FrameObjects  # Numba is slow to load
 
     frames = []
     for result in tracks.results():
-        found = {id_: measure(estimate)[:2] for id_, estimate in result.estimates.items() if estimate.found}
-        frames.append(Points(np.array(list(found), np.int64), np.array(list(found.values())).reshape(-1, 2)))
+        objects = FrameObjects(result.estimates, result.frame_shape)
+        frames.append(Points(objects.ids[objects.found], objects.centroids[objects.found]))
     return frames
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gputrack.evaluation.metrics import SUCCESS_THRESHOLDS
 from gputrack.evaluation.scoring import BOX_SCORES, MASK_SCORES
-from gputrack.io.formats import as_text_cell
+from gputrack.io.csv_text import as_text_cell
 
 SCORE_COLUMNS = (*MASK_SCORES, *BOX_SCORES, "lost", "fps")
 

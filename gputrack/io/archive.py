@@ -17,8 +17,10 @@ import numpy as np
 from gputrack.frame import check_frame_size
 from gputrack.geometry import Region, Shape
 from gputrack.io.files import write_whole
+from gputrack.io.origin import Origin
 from gputrack.results.doubts import Doubt
 from gputrack.results.estimate import Estimate, Outline
+from gputrack.results.units import Scale
 
 _BY_OBJECT, _BY_FRAME = 1, 2
 """The versions. The first is still written where it can hold everything, so that older programs can read it."""
@@ -32,6 +34,8 @@ class Saved(NamedTuple):
     frames: Sequence[Mapping[int, Estimate]]
     parents: Mapping[int, int]
     doubts: Sequence[Doubt]
+    origin: Origin = Origin()
+    """Only its scale is saved."""
 
 
 def _kind(estimate: Estimate) -> tuple[str, tuple[tuple[str, tuple[int, ...]], ...]]:
@@ -60,6 +64,8 @@ def save(path: str | os.PathLike[str], saved: Saved, overwrite: bool) -> None:
         "ids": [int(id_) for id_ in ids],
         "kinds": [{"name": name, "fields": [field for field, _ in fields]} for name, fields in kinds],
     }
+    if saved.origin.scale != Scale():
+        header["scale"] = saved.origin.scale._asdict()
     arrays: dict[str, Any] = {
         "header": json.dumps(header),
         "frame_numbers": saved.numbers,
@@ -113,6 +119,8 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Saved:
     outlines = [Outline(Region(*edges), *run) for edges, *run in zip(arrays["regions"].tolist(), *runs, strict=True)]
     if any(frame.intersection(o.region) != o.region or o.lengths.sum() != np.prod(o.region.shape) for o in outlines):
         raise ValueError("an outline does not fit its region")
+    if arrays["run_lengths"].min(initial=0) < 0 or len(arrays["run_lengths"]) != len(arrays["run_values"]):
+        raise ValueError("the runs are not those of outlines")  # compiled loops take them on trust
 
     classes = [_estimate_class(kind["name"], tuple(kind["fields"])) for kind in header["kinds"]]
     extras = [[iter(arrays[f"kind{i}.{name}"]) for name in kind["fields"]] for i, kind in enumerate(header["kinds"])]
@@ -133,4 +141,5 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Saved:
         doubts = [Doubt(**each | {"ids": tuple(each["ids"])}) for each in json.loads(str(arrays["doubts"]))]
     if not (len(numbers) == len(times) == len(frames) and len(estimates) == sum(map(len, frames)) > 0):
         raise ValueError("the arrays differ in length")
-    return Saved(numbers, times, (height, width), frames, parents, doubts)
+    origin = Origin(scale=Scale(**header.get("scale", {})))
+    return Saved(numbers, times, (height, width), frames, parents, doubts, origin)

@@ -6,85 +6,23 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
-from gputrack.arrays import as_number
+from gputrack.geometry import Shape
+from gputrack.io.claim import RECORD, claim
 from gputrack.io.files import naming, write_whole
-from gputrack.io.formats import (
-    CocoWriter,
-    CsvWriter,
-    DoubtWriter,
-    MaskWriter,
-    MotWriter,
-    ObjectsWriter,
-    Settings,
-    VideoWriter,
-    Writer,
-)
-from gputrack.io.mask_files import is_our_mask
-from gputrack.io.plot import PlotWriter, require_matplotlib
+from gputrack.io.footage import Footage
+from gputrack.io.ledger import Ledger
+from gputrack.io.measurer import Measurer, Measuring
+from gputrack.io.origin import Origin
+from gputrack.io.outputs import DEFAULT_OUTPUTS, OUTPUTS, as_outputs
 from gputrack.io.result import Result
+from gputrack.io.writer import Settings, Writer
 
-# In the order of writing, so that a frame in the CSV always has its mask.
-OUTPUTS: dict[str, tuple[str, type[Writer]]] = {
-    "masks": ("masks", MaskWriter),
-    "csv": ("track.csv", CsvWriter),
-    "doubts": ("doubts.csv", DoubtWriter),
-    "objects": ("objects.png", ObjectsWriter),
-    "coco": ("coco.json", CocoWriter),
-    "mot": ("mot.txt", MotWriter),
-    "overlay": ("overlay.mp4", VideoWriter),
-    "plot": ("summary.png", PlotWriter),
-}
-DEFAULT_OUTPUTS = ("masks", "csv", "overlay")
-RECORD = "gputrack.json"
-_WATCHABLE_FPS = 1, 120
+RECORD_VERSION = 2
+"""The first had no ``version``, and its ``pixel_size`` was 1 where none was given."""
 _WRITE_BEHIND = 4
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """What the run that wrote ``folder`` says of itself; empty if no run did."""
-    try:
-        record = json.loads((folder / RECORD).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return {}
-    return record if isinstance(record, dict) and isinstance(record.get("outputs"), list) else {}
-
-
-def has_all_outputs(folder: Path, record: Mapping[str, Any]) -> bool:
-    """Whether the files that the record speaks of are still there."""
-    if not all((folder / name).exists() for output, (name, _) in OUTPUTS.items() if output in record["outputs"]):
-        return False
-    masks = (path for path in (folder / "masks").glob("*") if path.stem.isdecimal())
-    return "masks" not in record["outputs"] or sum(1 for _ in masks) >= record.get("frames", 0)
-
-
-def claim(folder: Path, outputs: Iterable[str], overwrite: bool) -> list[Path]:
-    """The earlier run's files, which must go first. Raises if they may not, or if anyone else's are in the way."""
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"{folder} is a file; the output must be a folder")
-    record = read_record(folder)
-    if record and not overwrite:
-        raise FileExistsError(
-            f"{folder} holds earlier results; choose another folder, or replace them with --overwrite"
-        )
-    ours, in_the_way = [], [] if record else [folder / RECORD]
-    for output, (name, _) in OUTPUTS.items():
-        paths = [folder / name]
-        if output == "masks" and paths[0].is_dir():
-            paths = sorted(path for path in paths[0].iterdir() if path.name[0] != "." and path.name != "Thumbs.db")
-        for path in paths:
-            if output in record.get("outputs", ()) and (output != "masks" or is_our_mask(path)):
-                ours.append(path)
-            elif output in outputs:
-                in_the_way.append(path)
-    if foreign := next((path for path in in_the_way if os.path.lexists(path)), None):
-        raise FileExistsError(
-            f"{foreign} is in the way, and gputrack has no record of it; move it or use another folder"
-        )
-    return [*ours, folder / RECORD] if record else []
 
 
 class ResultWriter:
@@ -93,13 +31,13 @@ class ResultWriter:
     Nothing is made or removed before the first result comes. However the block ends, the finished frames stay valid.
 
     Args:
-        outputs: Any of ``masks``, ``csv``, ``overlay``, ``coco``, ``mot``, ``plot``, ``doubts`` and ``objects``.
-        fps: Frames a second, in place of the source's own clock.
-        pixel_size: The side of a pixel, in the unit wanted for the CSV and the plot.
+        outputs: Any of ``masks``, ``labels``, ``csv``, ``summary``, ``doubts``, ``objects``, ``images``, ``coco``,
+            ``mot``, ``yolo``, ``cvat``, ``overlay`` and ``plot``.
         overwrite: Remove an earlier run's files. No other file is ever removed.
-        source_fps: The source's nominal rate, for the overlay's header.
-        pixel_aspect: A source pixel's width over its height, which the overlay keeps.
+        source: What ``read_frames`` gave, for the names of a folder's images and the overlay's rate and pixel aspect.
         notes: Kept in the folder's ``gputrack.json``.
+        measuring: ``fps``, ``pixel_size``, ``unit``, ``zones``, ``classes``, ``min_move`` and ``rest_speed``, which
+            ``Measuring`` describes.
     """
 
     def __init__(
@@ -107,25 +45,14 @@ class ResultWriter:
         folder: str | os.PathLike[str],
         outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
         *,
-        fps: float | None = None,
-        pixel_size: float = 1.0,
         overwrite: bool = False,
-        source_fps: float | None = None,
-        pixel_aspect: Fraction = Fraction(1),
+        source: Footage | None = None,
         notes: Mapping[str, Any] | None = None,
+        **measuring: Any,
     ) -> None:
-        wanted = outputs.replace(",", " ").lower().split() if isinstance(outputs, str) else list(outputs)
-        if not wanted or not set(wanted) <= set(OUTPUTS):
-            raise ValueError(f"outputs must be some of {', '.join(OUTPUTS)}, got {outputs!r}")
-        if "plot" in wanted:
-            require_matplotlib("the plot")
-        self.folder, self.outputs = Path(folder), [output for output in OUTPUTS if output in wanted]
-        self._fps = None if fps is None else as_number(fps, "fps", 0, above=True)
-        rate, (slowest, fastest) = self._fps or source_fps, _WATCHABLE_FPS
-        playback = 30 if rate and not slowest <= rate <= fastest else self._fps  # time lapses and high-speed cameras
-        pixel_size = as_number(pixel_size, "pixel_size", 0, above=True)
-        self._settings = Settings(pixel_size, playback, source_fps, pixel_aspect)
-        self._overwrite, self._notes = overwrite, dict(notes or {})
+        self.folder, self.outputs, self.measuring = Path(folder), as_outputs(outputs), Measuring(**measuring)
+        self._overwrite, self._source, self._notes = overwrite, source, dict(notes or {})
+        self._kinds = [OUTPUTS[output].writer for output in self.outputs]
         claim(self.folder, self.outputs, overwrite)
 
         self.count = 0
@@ -136,21 +63,32 @@ class ResultWriter:
         self._pending: deque[Future[None]] = deque()
         self._failed = False
 
+    @property
+    def uses_frames(self) -> bool:
+        """Whether some output shows or measures the results' pixels."""
+        return any(kind.uses_frames for kind in self._kinds)
+
+    def check(self, origin: Origin, frame_shape: Shape) -> None:
+        """Refuse a zone or a unit that does not suit the source now, and not only at the first result."""
+        Measurer(self.measuring, origin, frame_shape)
+
     def write(self, result: Result) -> None:
         """Queue a frame's result. Its pixels must not change afterwards."""
-        for output, what in (("overlay", "the overlay"), ("objects", "the picture of the objects")):
-            if result.frame is None and output in self.outputs:
-                raise ValueError(f"{what} needs the frames; pass them, or leave it out of outputs")
+        for kind in self._kinds:
+            if result.frame is None and kind.needs_frames_for:
+                raise ValueError(f"{kind.needs_frames_for} needs the frames; pass them, or leave it out of outputs")
         self._pending.append(self._thread.submit(self._write, result))
         if len(self._pending) > _WRITE_BEHIND:
             self._pending.popleft().result()
 
     def _record(self, finished: bool) -> bytes:
-        units = {"fps": self._fps, "pixel_size": self._settings.pixel_size}
-        record = {"finished": finished, "frames": self.count, "outputs": self.outputs, **units, **self._notes}
-        return json.dumps(record, indent=1).encode() + b"\n"
+        scale = self._measurer.scale
+        progress = {"version": RECORD_VERSION, "finished": finished, "frames": self.count, "outputs": self.outputs}
+        units = {"pixel_size": scale.width, "pixel_height": scale.height, "length_unit": scale.unit}
+        return json.dumps({**progress, "fps": self.measuring.fps, **units, **self._notes}, indent=1).encode() + b"\n"
 
-    def _open(self) -> None:
+    def _open(self, first: Result) -> None:
+        self._measurer = Measurer(self.measuring, first.origin, first.frame_shape)
         for path in claim(self.folder, self.outputs, self._overwrite):
             path.unlink(missing_ok=True)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -160,9 +98,12 @@ class ResultWriter:
         except OSError:
             (self.folder / RECORD).unlink()
             raise
+        ledger = Ledger(self.folder)
+        self._closers.callback(ledger.close)
+        settings = Settings(self.outputs, self._measurer, self._source, ledger, first.number)
         for name, writer in (OUTPUTS[output] for output in self.outputs):
             with naming(self.folder / name):
-                self._writers.append(writer(self.folder / name, self._settings))
+                self._writers.append(writer(self.folder / name, settings))
             self._closers.callback(self._writers[-1].close)
 
     def _write(self, result: Result) -> None:
@@ -170,9 +111,10 @@ class ResultWriter:
             return
         self._failed = True
         if not self._writers:
-            self._open()
+            self._open(result)
+        measured = self._measurer.measure(result, with_rows=any(kind.needs_rows for kind in self._kinds))
         for writer in self._writers:
-            writer.write(result._replace(time=result.number / self._fps) if self._fps else result)
+            writer.write(measured)
         self._failed, self.count = False, self.count + 1
 
     def __enter__(self) -> Self:

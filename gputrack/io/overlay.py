@@ -5,69 +5,37 @@ import os
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import cv2
 import numpy as np
 
-from gputrack.arrays import as_array, as_number
+from gputrack.arrays import as_number
 from gputrack.frame import Frame, FrameChecker
-from gputrack.results.estimate import Estimate
+from gputrack.io.drawing import Trails, ZoneDrawing, draw_objects, to_rgb8, write_words
+from gputrack.results.estimate import Estimate, Outline
 
-COLOURS = (
-    (255, 64, 64),
-    (40, 220, 90),
-    (255, 210, 0),
-    (60, 140, 255),
-    (255, 80, 230),
-    (0, 220, 230),
-    (255, 140, 20),
-    (170, 120, 255),
-)
-_TINT = 0.3
+if TYPE_CHECKING:
+    from gputrack.results.objects import FrameObjects
+
 _TICKS = 90_000
 _BT601, _BT709, _LIMITED_RANGE = 6, 1, 1
-
-
-def colour_of(id_: int) -> tuple[int, int, int]:
-    return COLOURS[(id_ - 1) % len(COLOURS)]
-
-
-def to_rgb8(frame: Frame) -> np.ndarray:
-    """A new 8-bit RGB picture of the frame: as it is or, if it is deeper, under its video's intensity mapping."""
-    pixels = as_array(frame.pixels, "frame").astype(frame.pixel_type, copy=False)
-    if pixels.dtype == np.uint8:
-        picture = pixels.copy()
-    else:
-        picture = cv2.addWeighted(pixels, frame.gain, pixels, 0, frame.offset, dtype=cv2.CV_8U)
-    return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else picture
-
-
-def draw(picture: np.ndarray, estimates: Mapping[int, Estimate], thickness: int | None = None) -> None:
-    """Tint and outline each object in an RGB picture, and number them unless there is only object 1."""
-    thickness = thickness or max(1, round(min(picture.shape[:2]) / 500))
-    for id_, estimate in estimates.items():
-        if estimate.outline is None:
-            continue
-        region, colour, mask = estimate.outline.region, colour_of(id_), estimate.outline.mask().view(np.uint8)
-        patch = picture[region.slices]
-        tinted = cv2.transform(patch, np.column_stack([np.eye(3) * (1 - _TINT), np.multiply(colour, _TINT)]))
-        cv2.copyTo(tinted, mask, patch)
-        borders, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=region[:2])
-        cv2.polylines(picture, borders, True, colour, thickness)
-        if len(estimates) > 1 or id_ != 1:
-            corner = region.left, max(region.top - 3 * thickness, 12 * thickness)
-            cv2.putText(picture, str(id_), corner, cv2.FONT_HERSHEY_SIMPLEX, thickness / 2, colour, thickness)
+_LEAST_CAPTIONED = 64  # pixels; a caption would hide much of a smaller frame
 
 
 class OverlayWriter:
-    """Writes frames with their objects drawn on. Use it in a ``with`` block.
+    """Writes frames with their objects and short trails drawn on. Use it in a ``with`` block.
 
     H.264 needs even sizes, so an odd frame's last row or column is repeated.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], fps: float = 30.0, *, pixel_aspect: Fraction = Fraction(1)
+        self,
+        path: str | os.PathLike[str],
+        fps: float = 30.0,
+        *,
+        pixel_aspect: Fraction = Fraction(1),
+        zones: Mapping[str, Outline] | None = None,
     ) -> None:
         self._path, self._fps = Path(path), as_number(fps, "fps", 0, above=True)
         self._pixel_aspect = Fraction(as_number(pixel_aspect, "pixel_aspect", 0, above=True)).limit_denominator(10_000)
@@ -75,6 +43,8 @@ class OverlayWriter:
         self._container: Any = None
         self._origin, self._whole_bytes = math.nan, 0
         self._pts: int | None = None
+        self._zones, self._trails, self._crowd = zones or {}, Trails(), 1
+        self._zone_drawing: ZoneDrawing | None = None
 
     def _open(self, height: int, width: int) -> None:
         import av
@@ -91,12 +61,34 @@ class OverlayWriter:
         codec.sample_aspect_ratio = self._pixel_aspect
         codec.thread_type = "FRAME"
 
-    def write(self, frame: Any, estimates: Estimate | Mapping[int, Estimate], time: float = math.nan) -> None:
+    def write(
+        self, frame: Any, estimates: Estimate | Mapping[int, Estimate], time: float = math.nan, caption: str = ""
+    ) -> None:
         """Add a frame, at ``time`` seconds if that is given and otherwise one step of ``fps`` after the last."""
+        from gputrack.results.objects import FrameObjects  # Numba is slow to load
+
+        checked = frame if isinstance(frame, Frame) else self._check(frame)
+        by_id = {1: estimates} if isinstance(estimates, Estimate) else estimates
+        self.add(checked, FrameObjects(by_id, checked.shape), time, caption)
+
+    def _drawn(self, frame: Frame, objects: "FrameObjects", caption: str) -> np.ndarray:
+        picture = to_rgb8(frame)
+        if self._zones:
+            self._zone_drawing = self._zone_drawing or ZoneDrawing(self._zones, picture)
+            self._zone_drawing.draw(picture)
+        self._crowd = max(self._crowd, len(objects))  # so that the numbers' size does not flicker
+        self._trails.add(objects)
+        self._trails.draw(picture, self._crowd)
+        draw_objects(picture, objects, crowd=self._crowd)
+        if caption and min(frame.shape) >= _LEAST_CAPTIONED:
+            write_words(picture, caption)
+        return picture
+
+    def add(self, frame: Frame, objects: "FrameObjects", time: float, caption: str) -> None:
+        """As ``write``, for objects that other outputs share."""
         import av
 
-        picture = to_rgb8(frame if isinstance(frame, Frame) else self._check(frame))
-        draw(picture, {1: estimates} if isinstance(estimates, Estimate) else estimates)
+        picture = self._drawn(frame, objects, caption)
         height, width = picture.shape[:2]
         if height % 2 or width % 2:
             picture = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)

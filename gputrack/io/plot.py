@@ -1,18 +1,20 @@
-"""The summary plot: each object's path, area and score."""
+"""The ``plot`` output: gathers what ``charts`` draws, in bounded memory."""
 
 import importlib.util
-import io
-import math
-from array import array
-from collections import defaultdict
 
 import cv2
 import numpy as np
 
+from gputrack.io.drawing import to_rgb8
 from gputrack.io.files import write_whole
-from gputrack.io.formats import Writer
-from gputrack.io.overlay import colour_of, to_rgb8
-from gputrack.io.result import Result, measure
+from gputrack.io.measurer import Measured
+from gputrack.io.writer import Writer
+
+_COLUMNS = ("id", "centroid_x", "centroid_y", "speed", "area", "score")
+_SAMPLE = np.dtype([(name, float) for name in ("number", "when", *_COLUMNS)])
+_MOST_SAMPLES, _MOST_FRAMES = 500_000, 20_000
+_HEAT_CELLS = 160  # along the frame's longer side
+_BACKDROP_SIDE = 1200
 
 
 def require_matplotlib(purpose: str) -> None:
@@ -21,44 +23,43 @@ def require_matplotlib(purpose: str) -> None:
 
 
 class PlotWriter(Writer):
-    def open(self) -> None:
-        self._rows: dict[int, array[float]] = defaultdict(lambda: array("d"))
-        self._backdrop: np.ndarray | None = None
+    """A long run keeps every second, fourth, ... frame for its curves. The heat map counts them all."""
 
-    def write(self, result: Result) -> None:
+    needs_rows = uses_frames = True
+
+    def open(self) -> None:
+        self._samples: list[np.ndarray] = []
+        self._frames, self._stride, self._kept = 0, 1, 0
+        self._backdrop: np.ndarray | None = None
+        shape = np.array(self.measurer.frame_shape)
+        self._heat = np.zeros(np.ceil(shape * min(_HEAT_CELLS / shape.max(), 1)).astype(int))
+        self._cells_per_pixel = (self._heat.shape / shape)[::-1]
+
+    def write(self, frame: Measured) -> None:
+        result, objects = frame.result, frame.objects
         if self._backdrop is None and result.frame is not None:
-            self._backdrop = cv2.cvtColor(to_rgb8(result.frame), cv2.COLOR_RGB2GRAY)
-        self._shape, self._timed = result.frame_shape, not math.isnan(result.time)
-        for id_, estimate in result.estimates.items():
-            x, y, area, *_ = measure(estimate, self.settings.pixel_size)
-            when = result.time if self._timed else result.number
-            self._rows[id_].extend((when, x, y, area if estimate.found else math.nan, estimate.score))
+            step = max(max(result.frame_shape) // _BACKDROP_SIDE, 1)
+            self._backdrop = cv2.cvtColor(to_rgb8(result.frame), cv2.COLOR_RGB2GRAY)[::step, ::step]
+        columns, rows = ((objects.centroids[objects.found] + 0.5) * self._cells_per_pixel).astype(int).T
+        np.add.at(self._heat, (rows, columns), 1)
+        if self._frames % self._stride == 0:
+            self._keep(frame)
+        self._frames += 1
+
+    def _keep(self, frame: Measured) -> None:
+        samples = np.empty(len(frame.objects), _SAMPLE)
+        samples["number"], samples["when"] = frame.result.number, self.measurer.when(frame.result)
+        for name in _COLUMNS:
+            samples[name] = frame.rows[name]
+        samples["area"][~frame.objects.found] = np.nan
+        self._samples.append(samples)
+        self._kept += len(samples)
+        if self._kept > _MOST_SAMPLES or len(self._samples) > _MOST_FRAMES:
+            self._samples, self._stride = self._samples[::2], 2 * self._stride
+            self._kept = sum(map(len, self._samples))
 
     def close(self) -> None:
-        from matplotlib.figure import Figure
+        from gputrack.io.charts import Charts
 
-        if not self._rows:
-            return
-        size, (height, width) = self.settings.pixel_size, self._shape
-        unit = "px" if size == 1 else "units"
-        figure = Figure((12, 5), layout="constrained")
-        axes = figure.subplot_mosaic([["path", "area"], ["path", "score"]])
-        left, right, bottom, top = np.multiply((-0.5, width - 0.5, height - 0.5, -0.5), size)
-        if self._backdrop is not None:
-            axes["path"].imshow(self._backdrop, "gray", vmin=0, vmax=255, alpha=0.6, extent=(left, right, bottom, top))
-        for id_, rows in sorted(self._rows.items()):
-            when, x, y, area, score = np.reshape(rows, (-1, 5)).T
-            colour, first = tuple(np.divide(colour_of(id_), 300)), [int(np.isfinite(x).argmax())]
-            axes["path"].plot(x, y, "o-", color=colour, markevery=first, label=f"object {id_}")
-            axes["area"].plot(when, area, color=colour)
-            axes["score"].plot(when, score, color=colour)
-        axes["path"].set(title="Path of the centroid, from the dot", xlabel=f"x ({unit})", ylabel=f"y ({unit})")
-        axes["path"].set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
-        axes["area"].set(ylabel=f"area ({unit}²)", ylim=(0, 1.1 * axes["area"].get_ylim()[1]))
-        axes["score"].set(ylabel="score", ylim=(-0.03, 1.03), xlabel="time (s)" if self._timed else "frame")
-        axes["area"].sharex(axes["score"])
-        if 1 < len(self._rows) <= 16:
-            figure.legend(loc="outside right upper")
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=110)
-        write_whole(self.path, picture.getvalue())
+        if self._samples:
+            write_whole(self.path, Charts(self.measurer, self._samples, self._heat, self._backdrop).as_png())

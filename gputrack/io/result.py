@@ -1,17 +1,14 @@
 """One frame's outcome, as it passes from a tracker to the writers."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
-
-import cv2
-import numpy as np
 
 from gputrack.frame import Frame
 from gputrack.geometry import Shape
 from gputrack.io.origin import Origin
 from gputrack.results.doubts import Doubt
 from gputrack.results.estimate import Estimate
+from gputrack.results.units import Scale
 
 
 class Result(NamedTuple):
@@ -41,19 +38,7 @@ class MaskGeometry(NamedTuple):
 
 
 def measure(estimate: Estimate, pixel_size: float = 1.0) -> MaskGeometry:
-    if estimate.outline is None:
-        return MaskGeometry(math.nan, math.nan, 0.0, math.nan, math.nan)
-    region, mask = estimate.outline.region, estimate.outline.mask().view(np.uint8)
-    m = cv2.moments(mask, binaryImage=True)
-    borders, nesting = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    # Simplifying takes out the staircase. Borders run through pixel centres, half a pixel inside the true edge,
-    # which shortens an outer border by π and lengthens a hole's by as much.
-    perimeter = sum(cv2.arcLength(cv2.approxPolyDP(border, 1.0, True), True) for border in borders)
-    perimeter += math.pi * np.where(nesting[0, :, 3] < 0, 1, -1).sum()
-    return MaskGeometry(
-        (region.left + m["m10"] / m["m00"]) * pixel_size,
-        (region.top + m["m01"] / m["m00"]) * pixel_size,
-        m["m00"] * pixel_size**2,
-        float(perimeter) * pixel_size,
-        math.degrees(math.atan2(2 * m["mu11"], m["mu20"] - m["mu02"]) / 2),
-    )
+    from gputrack.results.objects import FrameObjects  # Numba is slow to load
+
+    columns = FrameObjects({1: estimate}, estimate.frame_shape).geometry(Scale(pixel_size, pixel_size))
+    return MaskGeometry(**{name: column.item() for name, column in columns.items()})

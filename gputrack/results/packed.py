@@ -10,6 +10,8 @@ import numpy as np
 from gputrack.geometry import Region, Shape
 from gputrack.results.estimate import Estimate, Outline
 
+_NO_OUTLINE = Outline(Region(0, 0, 0, 0), np.empty(0, np.int32), np.empty(0, np.uint8))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PackedEstimates(Mapping[int, Estimate]):
@@ -24,6 +26,25 @@ class PackedEstimates(Mapping[int, Estimate]):
     run_lengths: np.ndarray
     run_values: np.ndarray
     frame_shape: Shape
+
+    @classmethod
+    def of(cls, estimates: Mapping[int, Estimate], frame_shape: Shape) -> "PackedEstimates":
+        """The ids, scores and outlines of any frame's estimates. Boxes become those of the outlines' regions."""
+        if isinstance(estimates, PackedEstimates):
+            return estimates
+        ids = sorted(estimates)
+        outlines = [estimates[id_].outline or _NO_OUTLINE for id_ in ids]
+        counts = np.array([len(outline.lengths) for outline in outlines], np.int64)
+        stops = np.cumsum(counts)
+        return cls(
+            ids=np.array(ids, np.int64),
+            scores=np.array([estimates[id_].score for id_ in ids], float),
+            regions=np.array([outline.region for outline in outlines], np.int32).reshape(-1, 4),
+            spans=np.column_stack([stops - counts, stops]),
+            run_lengths=np.concatenate([outline.lengths for outline in (_NO_OUTLINE, *outlines)], dtype=np.int32),
+            run_values=np.concatenate([outline.values for outline in (_NO_OUTLINE, *outlines)]),
+            frame_shape=frame_shape,
+        )
 
     @cached_property
     def _rows(self) -> dict[int, int]:

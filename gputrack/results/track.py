@@ -1,18 +1,22 @@
 """Objects' estimates over a video."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, Self
 
 import numpy as np
 
-from gputrack.frame import Channels, FrameChecker, as_intensity_range
+from gputrack.frame import Channels
 from gputrack.geometry import Shape
 from gputrack.io import archive
-from gputrack.io.folder import DEFAULT_OUTPUTS, ResultWriter
+from gputrack.io.folder import ResultWriter
+from gputrack.io.measurer import Columns, Measurer, Measuring
+from gputrack.io.origin import Origin
+from gputrack.io.outputs import DEFAULT_OUTPUTS
+from gputrack.io.replay import Replay
 from gputrack.io.result import Result
-from gputrack.io.sources import as_footage
 from gputrack.results.doubts import Doubt, worst_first
 from gputrack.results.estimate import Estimate
 from gputrack.results.packed import PackedEstimates
@@ -49,11 +53,9 @@ class Labels(Sequence[np.ndarray]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return Labels(self._frames[index], self._shape, self._dtype)
-        image = np.zeros(self._shape, self._dtype)
-        for id_, estimate in sorted(self._frames[index].items(), reverse=True):
-            if estimate.outline is not None:
-                image[estimate.outline.region.slices][estimate.outline.mask()] = id_
-        return image
+        from gputrack.results.objects import FrameObjects  # Numba is slow to load
+
+        return FrameObjects(self._frames[index], self._shape).labels(self._dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(list(self), dtype or self._dtype)
@@ -66,7 +68,12 @@ class Track(Sequence[Estimate]):
         frame_numbers: ``(T,)`` each frame's number in its source.
         times: ``(T,)`` seconds since the source's frame 0; NaN if it has no clock.
         doubts: Where a person should check it, worst first.
+        origin: The file that was tracked, if any, and the pixel size that it states.
     """
+
+    origin = Origin()
+    _id, _parent = 1, 0
+    """As it was known among other tracks."""
 
     def __init__(
         self, estimates: Iterable[Estimate], frame_numbers: Any = None, times: Any = None, doubts: Iterable[Doubt] = ()
@@ -84,7 +91,9 @@ class Track(Sequence[Estimate]):
             return picked
         numbers = self.frame_numbers[index]
         doubts = (doubt for doubt in self.doubts if ((doubt.first <= numbers) & (numbers <= doubt.last)).any())
-        return Track(picked, numbers, self.times[index], doubts)
+        part = Track(picked, numbers, self.times[index], doubts)
+        part.origin, part._id, part._parent = self.origin, self._id, self._parent
+        return part
 
     def __repr__(self) -> str:
         return f"Track({len(self)} frames, found in {self.found.sum()})"
@@ -105,6 +114,17 @@ class Track(Sequence[Estimate]):
     @property
     def found(self) -> np.ndarray:
         return np.array([estimate.found for estimate in self._estimates], bool)
+
+    def _alone(self) -> "Tracks":
+        return Tracks({self._id: self}, {self._id: self._parent} if self._parent else None)
+
+    def table(self, frames: Any = None, **options: Any) -> Columns:
+        """The columns of track.csv. See ``Tracks.table``."""
+        return self._alone().table(frames, **options)
+
+    def summary(self, frames: Any = None, **options: Any) -> Columns:
+        """The columns of summary.csv, with one row. See ``Tracks.table``."""
+        return self._alone().summary(frames, **options)
 
     def export(self, folder: str | os.PathLike[str], frames: Any = None, **options: Any) -> None:
         """Write the files that ``gputrack track`` writes. See ``Tracks.export``."""
@@ -130,6 +150,7 @@ class Tracks(Mapping[int, Track]):
     Attributes:
         parents: The parent of each object that a division started, by its id.
         doubts: Where a person should look, worst first.
+        origin: The file that was tracked, if any, and the pixel size that it states.
     """
 
     def __init__(
@@ -147,7 +168,7 @@ class Tracks(Mapping[int, Track]):
         self._frames: list[Mapping[int, Estimate]] = [
             dict(zip(ordered, estimates, strict=True)) for estimates in zip(*ordered.values(), strict=True)
         ]
-        self._shape = first[0].frame_shape if first else (0, 0)
+        self._shape, self.origin = first[0].frame_shape if first else (0, 0), first.origin
 
     @classmethod
     def collect(cls, results: Iterable[Result]) -> Self:
@@ -164,7 +185,7 @@ class Tracks(Mapping[int, Track]):
             np.array([result.number for result in kept], int),
             np.array([result.time for result in kept], float),
         )
-        return cls._of(archive.Saved(numbers, times, shape, frames, parents, doubts))
+        return cls._of(archive.Saved(numbers, times, shape, frames, parents, doubts, kept[0].origin.stamped()))
 
     @classmethod
     def _of(cls, saved: archive.Saved) -> Self:
@@ -172,7 +193,7 @@ class Tracks(Mapping[int, Track]):
         tracks = cls.__new__(cls)
         tracks.frame_numbers, tracks.times, tracks._shape = saved.numbers, saved.times, saved.frame_shape
         tracks._frames, tracks._tracks = list(saved.frames), dict.fromkeys(sorted(set().union(*saved.frames)))
-        tracks.parents, tracks.doubts = dict(saved.parents), worst_first(saved.doubts)
+        tracks.parents, tracks.doubts, tracks.origin = dict(saved.parents), worst_first(saved.doubts), saved.origin
         return tracks
 
     def __len__(self) -> int:
@@ -190,6 +211,7 @@ class Tracks(Mapping[int, Track]):
             estimates = (frame[id_] if id_ in frame else absent for frame in self._frames)  # noqa: SIM401 - get is slow
             doubts = (doubt for doubt in self.doubts if id_ in doubt.ids)
             track = self._tracks[id_] = Track(estimates, self.frame_numbers, self.times, doubts)
+            track.origin, track._id, track._parent = self.origin, id_, self.parents.get(id_, 0)
         return track
 
     def __repr__(self) -> str:
@@ -209,7 +231,30 @@ class Tracks(Mapping[int, Track]):
         unborn = dict(self.parents)
         for number, time, estimates in zip(self.frame_numbers.tolist(), self.times, self._frames, strict=True):
             born = {id_: unborn.pop(id_) for id_ in (estimates if unborn else ()) if id_ in unborn}
-            yield Result(number, time, self._shape, estimates, None, born, tuple(doubts.get(number, ())))
+            yield Result(number, time, self._shape, estimates, None, born, tuple(doubts.get(number, ())), self.origin)
+
+    def _measured(self, frames: Any, channels: Channels, options: Any) -> Iterator[tuple[Measurer, Columns]]:
+        measuring, measurer = Measuring(**options), None
+        with closing(Replay(self.origin, frames, channels).join(self.results())) as results:
+            for result in results:
+                measurer = measurer or Measurer(measuring, result.origin, result.frame_shape)
+                yield measurer, measurer.measure(result).rows
+        if measurer is None:
+            raise ValueError("the track is empty; there is nothing to measure")
+
+    def table(self, frames: Any = None, *, channels: Channels = None, **options: Any) -> Columns:
+        """The columns of track.csv, ready for ``pandas.DataFrame``. An empty cell is NaN, or "" in a column of text.
+
+        Intensities come from ``frames``, which a file that was tracked stands in for; with neither, they are NaN.
+        ``Measuring`` describes the options: ``fps``, ``pixel_size``, ``unit``, ``zones`` and the rest.
+        """
+        parts = [rows for _, rows in self._measured(frames, channels, options)]
+        return {name: np.concatenate([rows[name] for rows in parts]) for name in parts[0]}
+
+    def summary(self, frames: Any = None, *, channels: Channels = None, **options: Any) -> Columns:
+        """The columns of summary.csv, with a row for each object. The arguments are as for ``table``."""
+        ((measurer, _),) = deque(self._measured(frames, channels, options), maxlen=1)
+        return measurer.summary()
 
     def export(
         self,
@@ -217,37 +262,30 @@ class Tracks(Mapping[int, Track]):
         frames: Any = None,
         *,
         outputs: str | Iterable[str] | None = None,
-        fps: float | None = None,
-        pixel_size: float = 1.0,
-        overwrite: bool = False,
         intensity_range: tuple[float, float] | None = None,
         channels: Channels = None,
+        on_frame: Callable[[], None] = lambda: None,
+        **options: Any,
     ) -> None:
-        """Write the files that ``gputrack track`` writes: by default masks, the CSV and, given ``frames``, the overlay.
+        """Write ``gputrack track``'s files: by default masks, the tables and, given ``frames``, the overlay.
 
         ``frames`` are those that were tracked; ``intensity_range`` and ``channels`` say how to show them.
-        ``ResultWriter`` describes the other arguments.
+        ``on_frame`` is called before each frame, and may raise to stop. ``ResultWriter`` describes the other options.
         """
-        footage, channels = (None, None) if frames is None else as_footage(frames, channels)
         if outputs is None:
-            outputs = [output for output in DEFAULT_OUTPUTS if footage is not None or output != "overlay"]
-        source: dict[str, Any] = {"source_fps": footage.fps, "pixel_aspect": footage.pixel_aspect} if footage else {}
-        with ResultWriter(folder, outputs, fps=fps, pixel_size=pixel_size, overwrite=overwrite, **source) as out:
-            if footage is None:
-                for result in self.results():
-                    out.write(result)
-                return
-            check = FrameChecker(as_intensity_range(intensity_range), channels)
-            with closing(footage.shots(int(self.frame_numbers[0]))) as shots:
-                for result in self.results():
-                    shot = next((shot for shot in shots if shot.number == result.number), None)
-                    if shot is None or (frame := check(shot.image)).shape != result.frame_shape:
-                        raise ValueError(f"frames has no frame {result.number} of the tracked size; pass those tracked")
-                    out.write(result._replace(frame=frame if footage.owns_frames else frame.copy()))
+            outputs = [output for output in DEFAULT_OUTPUTS if frames is not None or output != "overlay"]
+        replay = Replay(self.origin, frames, channels, intensity_range)
+        writer = ResultWriter(folder, outputs, source=replay.footage, **options)
+        with writer, closing(replay.join(self.results(), writer.uses_frames)) as results:
+            for result in results:
+                on_frame()
+                writer.write(result)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write everything that the tracks hold to one ``.npz`` file."""
-        saved = archive.Saved(self.frame_numbers, self.times, self._shape, self._frames, self.parents, self.doubts)
+        saved = archive.Saved(
+            self.frame_numbers, self.times, self._shape, self._frames, self.parents, self.doubts, self.origin
+        )
         archive.save(path, saved, overwrite)
 
     @classmethod

@@ -45,7 +45,8 @@ class CrowdTracker(MultiTracker):
     Args:
         count: For a closed arena: there are exactly this many ids, from the first frame to the last.
         divisions: A parent's track ends, and two children's start; see ``Tracks.parents``.
-        arena: Where objects may be: a mask or its path, a box, or a polygon's ``(K, 2)`` corners.
+        arena: Where objects may be: a mask or its path, a box, a circle ``(x, y, radius)``, a polygon's ``(K, 2)``
+            corners, or a dict of those.
         options: ``device``, ``seed``, ``intensity_range`` and ``channels``, as for every tracker.
     """
 

@@ -46,7 +46,7 @@ def test_jobs_files_as_spreadsheets_save_them(tmp_path, text):
     (tmp_path / "jobs.csv").write_bytes(text.encode())
     (job,) = read_jobs(tmp_path / "jobs.csv").values()
     paths = str(tmp_path / "a é.mp4"), str(tmp_path / "results/a é")
-    assert job == Job(*paths, box=["1.0,2.0,3.0,4.0"], correct=[], pixel_size=0.5)
+    assert job == Job(*paths, box=["1.0,2.0,3.0,4.0"], correct=[], arena=[], zone=[], pixel_size=0.5)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,8 @@ def test_other_footage_of_the_same_name_does_not_replace_results(project, tmp_pa
 def test_a_record_from_the_first_release_is_understood(project):
     path = project / "results/clip/gputrack.json"
     record = json.loads(path.read_text())
-    del record["inputs"], record["job"]["series"]
+    del record["inputs"], record["version"]
+    record["job"] |= {"outputs": "masks,csv,overlay", "pixel_size": 1.0, "fps": None, "remove": []}
     path.write_text(json.dumps(record))
     assert rerun(project) == "skipped"
     os.utime(project / "0.png", (time.time() + 5,) * 2)

@@ -65,11 +65,12 @@ def test_masks_table_and_mot(tmp_path, second):
     assert (
         ",".join(header)
         == "frame,time,id,found,score,x,y,width,height,centroid_x,centroid_y,area,perimeter,orientation,parent"
+        ",speed,intensity,zone,length_unit"
     )
-    assert [float(cell) for cell in rows[2][:-1]] == pytest.approx(
+    assert [float(cell) for cell in rows[2][:14]] == pytest.approx(
         [1, 0.25, 1, 1, 0.5, 2.5, 3, 6, 5, 5.25, 5.25, 30, 21.57, 0], abs=0.01
     )
-    assert rows[3] == ["1", "0.25", str(second), "0", "0", "", "", "", "", "", "", "0", "", "", ""]
+    assert rows[3] == ["1", "0.25", str(second), "0", "0", "", "", "", "", "", "", "0", *[""] * 6, "units"]
     assert (tmp_path / "mot.txt").read_text().splitlines()[1:] == [
         f"1,{second},5,31,12,10,0.5,-1,-1,-1",
         "2,1,6,7,12,10,0.5,-1,-1,-1",
@@ -140,7 +141,7 @@ def test_earlier_results_are_replaced_only_when_asked(tmp_path):
         track_of(2).export(tmp_path)
     assert contents(tmp_path) == before
     track_of(2).export(tmp_path, overwrite=True)
-    names = ["00000.png", "00001.png", "coco.json", "gputrack.json", "notes.txt", "track.csv"]
+    names = ["00000.png", "00001.png", "coco.json", "gputrack.json", "notes.txt", "summary.csv", "track.csv"]
     assert sorted(path.name for path in contents(tmp_path)) == names
     assert json.loads((tmp_path / "gputrack.json").read_text())["finished"] is True
 

@@ -1,49 +1,31 @@
 """The part of the frame in which objects may be."""
 
-import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-import cv2
 import numpy as np
 
-from gputrack.arrays import as_array
 from gputrack.geometry import Shape
-from gputrack.results.estimate import Estimate
-from gputrack.session.marks import Mark
+from gputrack.io.zones import as_areas
+from gputrack.results.areas import Area
 
 
 @dataclass(frozen=True, eq=False)
 class Arena:
-    """One of its fields is set."""
-
-    mark: Mark | None = None
-    corners: np.ndarray | None = None
+    areas: list[Area]
 
     @classmethod
     def checked(cls, given: Any) -> Self:
-        """From a mask or its path, a box, or a polygon's ``(K, 2)`` corners."""
-        values: Any = given if isinstance(given, str | os.PathLike) else as_array(given, "arena")
-        if np.shape(values)[1:] == (2,) and values.dtype != bool:
-            if len(corners := np.array(values, float)) < 3:
-                raise ValueError(f"an arena's polygon needs at least 3 corners of (x, y), got {len(corners)}")
-            return cls(corners=corners)
-        try:
-            return cls(Mark.checked(box=values) if np.ndim(values) == 1 else Mark.checked(mask=values))
-        except ValueError as error:
-            raise ValueError(f"arena must be a mask, a box or a polygon's (K, 2) corners: {error}") from None
+        """From any shape that a zone can have, or a dict of them."""
+        shapes = list(given.values()) if isinstance(given, Mapping) else [given]
+        if not shapes:
+            raise ValueError("arena is empty; it must hold at least one shape")
+        return cls([area for shape in shapes for area in as_areas(shape, "the arena").values()])
 
     def mask(self, shape: Shape) -> np.ndarray:
-        if self.mark is not None:
-            try:
-                mark = self.mark.within(shape)
-            except ValueError as error:
-                raise ValueError(f"the arena's {error}") from None
-            return (
-                Estimate.from_outline(shape, mark.outline, 1) if mark.outline else Estimate.from_box(shape, mark.box, 1)
-            ).mask
-        assert self.corners is not None
-        mask = cv2.fillPoly(np.zeros(shape, np.uint8), [np.rint(self.corners.clip(-1e6, 1e6)).astype(np.int32)], (1,))
-        if not mask.any():
-            raise ValueError(f"the arena lies outside the {shape[1]}x{shape[0]} frame")
-        return mask > 0
+        mask = np.zeros(shape, bool)
+        for area in self.areas:
+            outline = area.outline(shape, "the arena")
+            mask[outline.region.slices] |= outline.mask()
+        return mask
