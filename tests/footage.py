@@ -42,6 +42,7 @@ def write_video(
     pixels="yuv420p",
     *,
     times=None,
+    tick=1000,
     turn=None,
     source="rgb24",
     rate=25,
@@ -57,13 +58,13 @@ def write_video(
         if aspect is not None:
             stream.codec_context.sample_aspect_ratio = aspect
         if times is not None:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            stream.codec_context.time_base = Fraction(1, tick)
         if turn is not None:
             stream.set_display_rotation(turn[0], hflip=turn[1])
         for index, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(pixels, source)
             if times is not None:
-                frame.pts, frame.time_base = round(1000 * times[index]), Fraction(1, 1000)
+                frame.pts, frame.time_base = round(tick * times[index]), Fraction(1, tick)
             file.mux(stream.encode(frame))
         file.mux(stream.encode(None))
     return path

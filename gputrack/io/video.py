@@ -2,11 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, dropwhile, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,8 @@ from av.video.reformatter import VideoReformatter
 from gputrack.frame import Channels, check_frame_size
 from gputrack.io.footage import Footage, Shot, Shots, with_channels
 from gputrack.io.video_decoder import Decoder
-from gputrack.io.video_index import Index
+from gputrack.io.video_index import Index, Key
+from gputrack.io.video_packets import LOSSES
 
 BACKWARD_PIXELS = 100_000_000
 """Reading backwards decodes this many pixels at a time: 48 frames of 1080p."""
@@ -30,8 +31,7 @@ _RATE_PACKETS = 64
 class _Look(NamedTuple):
     """What frame 0 settles for the whole video. Later frames may not repeat its rotation."""
 
-    stamp: int | None
-    time: float | None
+    time: float
     format: str
     transposed: bool
     flip: int | None
@@ -39,20 +39,22 @@ class _Look(NamedTuple):
 
 class Video(Footage):
     def __init__(self, path: Path, channels: Channels = None) -> None:
-        self._path, self.name, self._channels, self._index = path.absolute(), str(path), channels, Index()
-        self.files = [self._path]
+        self._path, self.name, self._channels = path.absolute(), str(path), channels
+        self.files, self._step, self._index = [self._path], math.nan, Index()
         with self._open() as decoder:
             stream, codec = decoder.stream, decoder.stream.codec_context
             check_frame_size((codec.height or 1, codec.width or 1), f"a frame of {self.name}")
             self._pixels = codec.width * codec.height
+            self._is_h264_mp4 = (codec.name, decoder.kind) == ("h264", "mov")
             self._stored_aspect = stream.sample_aspect_ratio or codec.sample_aspect_ratio or 1
             self.fps = _frame_rate(decoder)
             seconds = (decoder.container.duration or 0) / av.time_base
             self.stated_length = stream.frames or round(seconds * (self.fps or 0)) or None
         self._step = 1 / (self.fps or math.nan)
 
-    def _open(self) -> Decoder:
-        return Decoder(self._path, self.name)
+    def _open(self, key: Key | None = None) -> Decoder:
+        needs_probe = not (key and key.is_ranked and self._is_h264_mp4)  # its header says all that a seek needs
+        return Decoder(self._path, self.name, self._step, needs_probe)
 
     @property
     def pixel_aspect(self) -> Fraction:
@@ -61,48 +63,46 @@ class Video(Footage):
 
     @cached_property
     def _look(self) -> _Look:
-        with closing(self._frames(0)) as frames:
-            for _, frame in frames:
-                return _look_of(frame)
+        with self._open() as decoder:
+            try:
+                for frame in decoder.frames(decoder.packets()):
+                    return _look_of(frame, decoder.time_of(frame))
+            except LOSSES as error:
+                raise self._loss(error, 0) from None
         raise ValueError(f"{self.name} is empty; it must hold at least one frame")
 
-    def _frames(self, first: int) -> Generator[tuple[int, av.VideoFrame], None, None]:
-        """Numbered frames, from ``first`` or a little before. A loss comes as an error after the last whole frame."""
-        if first and not self._index.covers(first) and self._look.stamp is not None:
+    def _loss(self, error: Exception, whole_frames: int) -> OSError:
+        cause = getattr(error, "strerror", error)
+        return OSError(f"{self.name} is truncated or damaged after {whole_frames} frames: {cause}")
+
+    def _frames(self, first: int) -> Shots:
+        """FFmpeg's frames with its own times, from ``first`` or before. A loss is an error after the last whole one."""
+        index, count = self._index, 0
+        if first > index.counted:
             with self._open() as decoder:
-                self._index.scan(decoder, first, self._look.stamp, self._step)
-        for key in [*self._index.keys_before(first), None]:
-            with self._open() as decoder:
-                frames, number = decoder.frames(self._step, key, self._index.first_pause < math.inf), 0
-                if key is not None:
-                    frames = dropwhile(lambda frame: not frame.key_frame, frames)
-                    landing = None
-                    with suppress(av.FFmpegError, EOFError):
-                        landing = next(frames, None)
-                    found = None if landing is None or landing.pts is None else self._index.number_of(landing.pts)
-                    if landing is None or found is None or found > first:
-                        continue
-                    frames, number = chain([landing], frames), found
+                index.count(decoder, first)
+        for key in [*(index.keys_before(first) if first else ()), None]:
+            with self._open(key) as decoder:
+                frames = index.frames_from(decoder, key, first) if key else index.numbered(decoder, decoder.packets())
                 try:
-                    for frame in frames:
-                        self._index.note(number, frame.pts)
-                        yield number, frame
-                        number += 1
-                except (av.FFmpegError, EOFError) as error:
-                    cause = getattr(error, "strerror", error)
-                    raise OSError(f"{self.name} is truncated or damaged after {number} frames: {cause}") from None
+                    for number, frame in frames:
+                        count = number + 1
+                        yield Shot(number, decoder.time_of(frame), frame)
+                except LOSSES as error:
+                    raise self._loss(error, count) from None
+            if count:
                 return
 
-    def _timed(self, first: int, stop: int | None) -> Generator[Shot, None, None]:
+    def _timed(self, first: int, stop: int | None) -> Shots:
         """Shots that hold FFmpeg's own frames."""
-        origin, time, has_warned = self._look.time, -self._step, False
-        with closing(self._frames(first)) as frames:
-            for number, frame in frames:
+        origin, time, has_warned = self._look.time, math.nan, False
+        with closing(self._frames(first)) as shots:
+            for number, stated, frame in shots:
                 # Raw streams have no timestamps, and joined recordings have some that jump back.
-                due = time + self._step
-                if frame.time is not None and (origin is None or frame.time - origin < time):
-                    origin = frame.time - due
-                time = due if frame.time is None or origin is None else frame.time - origin
+                due = number * self._step if math.isnan(time - origin) else time + self._step
+                if stated - origin < time:
+                    origin = stated - due
+                time = due if math.isnan(stated - origin) else stated - origin
                 if frame.is_corrupt and not has_warned:
                     has_warned = True
                     warnings.warn(f"frame {number} of {self.name} is damaged; the decoder filled it in", stacklevel=1)
@@ -153,9 +153,9 @@ def _frame_rate(decoder: Decoder) -> float | None:
     if not decoder.has_clock:  # FFmpeg would make up 25
         return float(stream.codec_context.framerate or 0) or None
     stamps = set()
-    with suppress(av.FFmpegError, EOFError):
+    with suppress(*LOSSES):
         for packet in islice(decoder.packets(), _RATE_PACKETS):
-            stamps.add(decoder.stamp_of(packet))
+            stamps.add(packet.dts if packet.pts is None else packet.pts)
     stated = [float(rate) for rate in (stream.average_rate, stream.guessed_rate) if rate]
     steps = np.diff(sorted(stamp for stamp in stamps if stamp is not None))
     if len(steps) < 2:
@@ -164,7 +164,7 @@ def _frame_rate(decoder: Decoder) -> float | None:
     return next((rate for rate in stated if 2 / 3 < rate / seen < 3 / 2), seen)
 
 
-def _look_of(frame: av.VideoFrame) -> _Look:
+def _look_of(frame: av.VideoFrame, time: float) -> _Look:
     is_deep = max(component.bits for component in frame.format.components) > 8
     if frame.format.name.startswith(("gray", "ya", "mono")):
         format_name = "gray16le" if is_deep else "gray"
@@ -175,4 +175,4 @@ def _look_of(frame: av.VideoFrame) -> _Look:
     transposed = abs(b) > abs(a)
     mirrored = (c < 0, b < 0) if transposed else (a < 0, d < 0)
     flip = {(True, False): 1, (False, True): 0, (True, True): -1}.get(mirrored)
-    return _Look(frame.pts, frame.time, format_name, transposed, flip)
+    return _Look(time, format_name, transposed, flip)

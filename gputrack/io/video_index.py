@@ -1,81 +1,155 @@
-"""Which timestamp each frame number has, and where decoding can begin, so that a seek keeps exact numbers."""
+"""The frame numbers of a video's key frames, so that a seek keeps exact numbers."""
 
+import heapq
 import math
-from bisect import bisect_left, bisect_right
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, dropwhile, islice, tee
+from typing import NamedTuple, TypeAlias
 
 import av
 
-from gputrack.io.video_decoder import STEADY_RUN, Decoder, Key
+from gputrack.io.video_decoder import Decoder
+from gputrack.io.video_packets import LOSSES, Place
+
+NumberedFrames: TypeAlias = Iterator[tuple[int, av.VideoFrame]]
 
 _MOST_REORDERED = 32  # frames that a later packet may still come before
 _TRIES = 3
+_H264_IDR = re.compile(rb"\x00\x00\x01[\x25\x45\x65]")  # no later packet's frame comes before such a key frame
+
+
+class Key(NamedTuple):
+    number: int
+    """The key frame's own or, if it ``is_ranked``, the count of the frames that are stored before it."""
+    place: Place
+    is_ranked: bool
+    """The frames after it are numbered by sorting their packets' stamps, so not all need be decoded."""
 
 
 class Index:
-    """Grows as frames are asked for. It covers the video from its start to the first thing that is in doubt."""
+    """Packets are counted for as long as each is sure to be one frame. Other keys are learned as they are decoded."""
 
     def __init__(self) -> None:
-        self._stamps: list[int] = []
-        self._keys: list[Key] = []
-        self._scanned = 0.0
-        self.first_pause = math.inf
-        """The number of the first frame that came late."""
-
-    def note(self, number: int, stamp: int | None) -> None:
-        """Learn from a decoded frame. That is the only way for codecs whose packets are not one frame each."""
-        if number == len(self._stamps) and stamp is not None and (not number or stamp > self._stamps[-1]):
-            self._stamps.append(stamp)
-
-    def covers(self, number: int) -> bool:
-        return number < self._scanned
-
-    def scan(self, decoder: Decoder, number: int, first_stamp: int, step: float) -> None:
-        """Read packets, without decoding them, to well beyond frame ``number``."""
-        stamps: list[int] = []
-        keys, reach, is_complete = [], 2 * number + 2 * _MOST_REORDERED, False
-        with suppress(av.FFmpegError, EOFError):  # decoding will name the damage, if it gets that far
-            is_counting, last_dts = True, None
-            for count, packet in enumerate(decoder.packets()):
-                if count > reach or (count and _breaks_seeking(packet, last_dts)):
-                    break
-                if key := decoder.key_of(packet):
-                    keys.append(key)
-                if not decoder.is_hidden(packet) and (packet.pts is None or packet.pts >= first_stamp):
-                    is_counting = is_counting and decoder.is_one_frame(packet)
-                    if is_counting and packet.pts is not None:
-                        stamps.append(packet.pts)
-                last_dts = packet.dts
-            else:
-                is_complete = is_counting
-        stamps = sorted(stamps)[: None if is_complete else -_MOST_REORDERED]
-        self.first_pause = math.inf
-        for count, (before, after) in enumerate(pairwise(stamps), 1):
-            was_steady = STEADY_RUN < count <= self.first_pause
-            if before == after or decoder.lost_between(before, after, step, was_steady=was_steady):
-                del stamps[max(count - _MOST_REORDERED, 0) :]
-                break
-            if decoder.is_pause(before, after, step):
-                self.first_pause = min(self.first_pause, count)
-        if len(stamps) > len(self._stamps) and stamps[0] == first_stamp:
-            self._stamps = stamps
-        self._keys, self._scanned = keys, math.inf if is_complete else 2 * number
+        self._first_stamp = 0  # a clip that was cut from another may hold packets that are never shown
+        self._keys: dict[int, Key] = {}
+        self._last_counted: Key | None = None
+        self.counted = 0.0
+        """The frame up to which counting has nothing more to give."""
 
     def keys_before(self, number: int) -> list[Key]:
         """The key frames from which to try for a frame, best first."""
-        if not self._stamps:
-            return []
-        stamp = self._stamps[min(number, len(self._stamps) - 1)]
-        count = bisect_right(self._keys, stamp, key=lambda key: key.stamp)
-        return self._keys[max(count - _TRIES, 1) : count][::-1]
+        return [self._keys[n] for n in heapq.nlargest(_TRIES, (n for n in list(self._keys) if n <= number))]
 
-    def number_of(self, stamp: int) -> int | None:
-        number = bisect_left(self._stamps, stamp)
-        return number if self._stamps[number : number + 1] == [stamp] else None
+    def count(self, decoder: Decoder, wanted: int) -> None:
+        """Find the key frames up to frame ``wanted``, without decoding them."""
+        start, has_table = self._last_counted, decoder.kind == "mov" and decoder.stream.frames > 0
+        with suppress(*LOSSES):  # decoding will name the damage, if it gets that far
+            number, packets = (start.number, decoder.packets_from(start.place)) if start else self._anchor(decoder)
+            for packet in _countable(decoder, packets):
+                place = _key_place(packet)
+                if place and (decoder.knows_order or _H264_IDR.search(bytes(packet))):
+                    self._keys[number] = self._last_counted = Key(number, place, decoder.knows_order)
+                elif place and self._last_counted is None:
+                    break  # some frames after this key frame may refer to others that were cut off
+                number += self._is_shown(decoder, packet)
+                if has_table and number > _MOST_REORDERED:
+                    self._count_table(decoder, packet, number)
+                    break
+                if not has_table and number > wanted:
+                    self.counted = wanted
+                    return
+        self.counted = math.inf
+
+    def _anchor(self, decoder: Decoder) -> tuple[int, Iterator[av.Packet]]:
+        """The packets from the first key frame, and how many frames come before. Only decoding can tell that."""
+        packets, again = tee(decoder.packets())
+        opening = next(again, None)
+        for number, frame in enumerate(decoder.frames(packets)):
+            if opening and (opening.is_keyframe or (frame.key_frame and frame.pts != opening.pts)):
+                self._first_stamp = frame.pts or 0
+                return number, dropwhile(lambda packet: not packet.is_keyframe, chain([opening], again))
+        return 0, iter(())
+
+    def _is_shown(self, decoder: Decoder, packet: av.Packet) -> bool:
+        return not decoder.is_hidden(packet) and (packet.pts or 0) >= self._first_stamp
+
+    def _count_table(self, decoder: Decoder, last: av.Packet, number: int) -> None:
+        """An MP4 or MOV lists its packets in its header, so the rest of the file need not be read."""
+        position = last.pos or 0
+        from_last = dropwhile(lambda entry: entry.pos != last.pos, decoder.stream.index_entries)
+        for entry in islice(from_last, 1, None):
+            if entry.pos <= position or not decoder.is_one_frame(entry.size):  # an edit may play a part again
+                return
+            if entry.is_keyframe:
+                self._keys[number] = Key(number, Place(entry.timestamp, entry.pos, entry.size), is_ranked=True)
+            position, number = entry.pos, number + (not entry.is_discard)
+
+    def frames_from(self, decoder: Decoder, key: Key, wanted: int) -> NumberedFrames:
+        """Frames from ``wanted`` or before. There are none if ``key`` does not lead there."""
+        with suppress(*LOSSES):
+            decoder.read_settings()
+            packets, ahead = decoder.packets_from(key.place), []
+            number, stamp = key.number, key.place.pts
+            if key.is_ranked:
+                ahead = list(islice(packets, wanted - number + _MOST_REORDERED))
+                sure = list(_countable(decoder, ahead))
+                stamps = sorted(packet.pts or 0 for packet in sure if self._is_shown(decoder, packet))
+                rank = min(wanted - number, len(stamps) - 1 - _MOST_REORDERED * (len(sure) < len(ahead)))
+                if rank < 0 or stamps[rank] < (ahead[0].pts or 0):  # it is shown before this key frame
+                    return iter(())
+                number, stamp = number + rank, stamps[rank]
+            frames = self.numbered(decoder, chain(ahead, packets), number, stamp)
+            if (landing := next(frames, None)) and landing[1].pts == stamp:
+                return chain([landing], frames)
+        return iter(())
+
+    def numbered(
+        self, decoder: Decoder, packets: Iterable[av.Packet], first: int = 0, stamp: int | None = None
+    ) -> NumberedFrames:
+        """The packets' frames, from the one with this stamp, which is number ``first``."""
+        places: dict[int | None, Place] = {}
+
+        def noting_keys() -> Iterator[av.Packet]:
+            for packet, can_seek in _with_seekability(packets):
+                if can_seek and (place := _key_place(packet)):
+                    places[packet.pts] = place
+                yield packet
+
+        frames = decoder.frames(noting_keys(), -math.inf if stamp is None else stamp)
+        if stamp is not None:
+            frames = dropwhile(lambda frame: frame.pts != stamp and not _is_past(decoder, frame, stamp), frames)
+        for number, frame in enumerate(frames, first):
+            if (place := places.pop(frame.pts, None)) and frame.key_frame and (frame.pts == stamp or number > first):
+                self._keys.setdefault(number, Key(number, place, is_ranked=False))
+            yield number, frame
 
 
-def _breaks_seeking(packet: av.Packet, last_dts: int | None) -> bool:
-    """Whether the clock jumps back here, or the decoder gets a setting that a seek past it would miss."""
-    jumps_back = packet.dts is not None and last_dts is not None and packet.dts < last_dts
-    return jumps_back or packet.has_sidedata("palette") or packet.has_sidedata("new_extradata")
+def _is_past(decoder: Decoder, frame: av.VideoFrame, stamp: int) -> bool:
+    return (frame.pts or 0) > stamp and (decoder.knows_order or frame.key_frame)
+
+
+def _key_place(packet: av.Packet) -> Place | None:
+    if not packet.is_keyframe or packet.pts is None or packet.pos is None:
+        return None
+    return Place(packet.pts if packet.dts is None else packet.dts, packet.pos, packet.size, packet.pts)
+
+
+def _countable(decoder: Decoder, packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
+    """Up to the first that may not be one frame, or that a seek may not pass."""
+    for packet, can_seek in _with_seekability(packets):
+        if not (can_seek and packet.pts is not None and decoder.is_one_frame(packet.size)):
+            return
+        yield packet
+
+
+def _with_seekability(packets: Iterable[av.Packet]) -> Iterator[tuple[av.Packet, bool]]:
+    """Seeking ends where the clock jumps back, or the decoder gets a setting that a seek past it would miss."""
+    can_seek, last = True, None
+    for packet in packets:
+        if last is not None:
+            jumps_back = packet.dts is not None and last.dts is not None and packet.dts < last.dts
+            can_seek &= not (jumps_back or packet.has_sidedata("palette") or packet.has_sidedata("new_extradata"))
+        yield packet, can_seek
+        last = packet

@@ -1,3 +1,4 @@
+import struct
 import warnings
 
 import av
@@ -22,6 +23,8 @@ VIDEOS = {
     "ts": ("a.ts", "libx264", "yuv420p", {}),
     "m2ts": ("a.m2ts", "libx264", "yuv420p", {}),
     "mpg": ("a.mpg", "mpeg2video", "yuv420p", {}),
+    "nut": ("a.nut", "mpeg4", "yuv420p", {}),
+    "live webm": ("a.webm", "libvpx", "yuv420p", {"live": "1"}),
 }
 DAMAGE = {
     "hole": lambda whole, at, end: whole[:at] + bytes(end - at) + whole[end:],
@@ -30,17 +33,20 @@ DAMAGE = {
 }
 
 
+def noisy(rng):
+    return [frame // 2 + rng.integers(0, 40, frame.shape, np.uint8) for frame in squares(LENGTH)]
+
+
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("kind", VIDEOS)
 def test_lost_frames_are_an_error_that_says_where(tmp_path, rng, kind, damage):
     name, codec, pixels, options = VIDEOS[kind]
-    noisy = [frame // 2 + rng.integers(0, 40, frame.shape, np.uint8) for frame in squares(LENGTH)]
-    path = write_video(tmp_path / name, noisy, codec, pixels, settings={"b": "2M", "qmax": "4"}, **options)
+    path = write_video(tmp_path / name, noisy(rng), codec, pixels, settings={"b": "2M", "qmax": "4"}, **options)
     whole = list(read_frames(path).shots())
     assert len(whole) == LENGTH
     with av.open(path) as file:
         begin, *_, end = [packet.pos for packet in list(file.demux())[35:50] if packet.pos]
-    path.write_bytes(DAMAGE[damage](path.read_bytes(), begin + 9, end + 9))
+    path.write_bytes(DAMAGE[damage](path.read_bytes(), begin + 99, end + 9))
 
     shots = []
     with warnings.catch_warnings():
@@ -57,6 +63,50 @@ def test_lost_frames_are_an_error_that_says_where(tmp_path, rng, kind, damage):
     for shot, expected in zip(shots[:-2], whole, strict=False):
         assert shot.time == pytest.approx(expected.time)
         np.testing.assert_array_equal(shot.image, expected.image)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels"),
+    [
+        ("a.wmv", "wmv2", "yuv420p"),
+        ("a.nut", "mpeg4", "yuv420p"),
+        ("a.mpg", "mpeg2video", "yuv420p"),
+        ("a.ogv", "libvpx", "yuv420p"),
+        ("a.flv", "libx264", "yuv420p"),
+        ("a.gif", "gif", "rgb8"),
+        ("a.h264", "libx264", "yuv420p"),
+        ("a.m2v", "mpeg2video", "yuv420p"),
+    ],
+)
+def test_an_early_hole_is_told_from_uneven_times(tmp_path, rng, name, codec, pixels):
+    times = np.cumsum(rng.choice([0.04, 0.04, 0.04, 0.08, 0.52], LENGTH))
+    settings = {"b": "2M", "qmax": "4"}
+    path = write_video(tmp_path / name, noisy(rng), codec, pixels, times=times, tick=25, settings=settings)
+    whole = list(read_frames(path))
+    assert len(whole) == LENGTH
+    path.write_bytes(DAMAGE["hole"](path.read_bytes(), path.stat().st_size // 10, path.stat().st_size // 5))
+
+    frames = []
+    with warnings.catch_warnings(action="ignore"), pytest.raises(OSError, match=r"damaged after \d frames"):
+        frames.extend(read_frames(path))
+    np.testing.assert_array_equal(frames[:-2], whole[: len(frames) - 2])
+
+
+def test_bytes_that_are_gone_from_an_avi_stop_it_there(tmp_path, rng):
+    path = write_video(tmp_path / "a.avi", noisy(rng), "mjpeg", "yuvj420p")
+    with av.open(path) as file:
+        positions = [packet.pos for packet in file.demux()]
+    path.write_bytes(path.read_bytes()[: positions[20] - 8] + path.read_bytes()[positions[24] + 100 :])
+    with pytest.raises(OSError, match="after 20 frames"):
+        list(read_frames(path))
+
+
+def test_a_recording_that_ends_on_a_long_still_is_whole(tmp_path):
+    path = write_video(tmp_path / "a.mkv", squares(10))
+    content = bytearray(path.read_bytes())
+    struct.pack_into(">d", content, content.index(b"\x44\x89\x88") + 3, 60_000)  # its duration, in milliseconds
+    path.write_bytes(content)
+    assert len(list(read_frames(path))) == 10
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.ogv", "libvpx"), ("a.y4m", "rawvideo"), ("a.ivf", "libvpx")])

@@ -42,7 +42,10 @@ SEEKABLE = [
     ("a.ts", "libx264", {}),
     ("a.ts", "mpeg2video", {"bf": "2"}),
     ("a.avi", "libx264", {"bf": "0"}),
+    ("a.avi", "libx264", {}),
     ("a.flv", "libx264", {}),
+    ("a.mxf", "mpeg2video", {}),
+    ("a.h264", "libx264", {}),
 ]
 
 
@@ -59,17 +62,26 @@ def test_a_late_frame_is_exact_and_decoded_from_a_key_frame(tmp_path, decoded, n
 @pytest.mark.parametrize(
     ("name", "codec", "settings"),
     [
-        ("a.avi", "libx264", {}),
+        ("a.avi", "libx264", {"x264-params": "open-gop=1"}),
         ("a.avi", "mpeg4", {"bf": "2"}),
         ("a.mpg", "mpeg2video", {"bf": "2"}),
-        ("a.mxf", "mpeg2video", {}),
         ("a.wmv", "wmv2", {}),
         ("a.mp4", "libx264", {"intra-refresh": "1"}),
-        ("a.h264", "libx264", {}),
+        ("a.m2v", "mpeg2video", {"bf": "2"}),
     ],
 )
 def test_streams_that_are_hard_to_seek_in_keep_their_numbers(tmp_path, name, codec, settings):
     assert_any_frame_is_as_in_order(write_video(tmp_path / name, squares(90), codec, settings=settings), (89, 41, 60))
+
+
+def test_a_seek_in_an_mp4_reads_and_decodes_only_what_it_must(tmp_path, decoded, monkeypatch):
+    settings = {"g": "100", "x264-params": "scenecut=0:bframes=3:b-adapt=0:b-pyramid=none"}
+    footage = read_frames(write_video(tmp_path / "a.mp4", squares(1000), settings=settings))
+    read, packets = [], Decoder.packets
+    monkeypatch.setattr(Decoder, "packets", lambda self: (read.append(1) or packet for packet in packets(self)))
+    assert number_of(footage.shot(990).image) == 990 % 70
+    assert len(decoded) < 30  # of the 90 since the key frame, three in four are no other frame's reference
+    assert len(read) < 300
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
@@ -119,6 +131,28 @@ def test_a_clip_trimmed_between_key_frames_counts_from_its_first_shown_frame(tmp
 
     path = remux(write_video(tmp_path / "a.mp4", squares(70)), tmp_path / "b.mp4", trim)
     assert [number_of(read_frames(path).shot(number).image) for number in (0, 50)] == [4, 54]
+
+
+@pytest.mark.parametrize("first", [0, 3])
+@pytest.mark.parametrize(
+    ("name", "codec", "settings"),
+    [
+        ("b.mkv", "libx264", {"x264-params": "open-gop=1:b-adapt=0"}),
+        ("b.h264", "libx264", {}),
+        ("b.mp4", "mpeg4", {"bf": "2"}),
+        ("b.mkv", "mpeg2video", {"bf": "2"}),
+    ],
+)
+def test_a_stream_copy_from_anywhere_keeps_its_numbers_in_a_seek(tmp_path, name, codec, settings, first):
+    def trim(packets, *_):
+        start = [index for index, packet in enumerate(packets) if packet.is_keyframe][1] + first
+        lead = packets[start].pts
+        for packet in packets[start:-13]:
+            packet.pts, packet.dts = packet.pts - lead, packet.dts - lead
+            yield packet
+
+    source = write_video(tmp_path / "a.mp4", squares(90), codec, settings=settings)
+    assert_any_frame_is_as_in_order(remux(source, tmp_path / name, trim), (5, 53, 12, 41))
 
 
 def test_rotation_that_only_the_first_frame_states_lasts(tmp_path):
