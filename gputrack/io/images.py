@@ -20,7 +20,8 @@ _WHOLE = re.compile(r"(\d+)")
 # A hyphen is a minus sign only where it cannot be a separator. In 12.30.05 no dot is a decimal point.
 _DECIMAL = re.compile(r"((?:(?<![^_=])-)?(?<!\d[.,])\d+(?:[.,]\d+(?![.,]?\d))?(?:e[-+]\d\d(?!\d))?|\d+)")
 _STRAY_WORD = re.compile(r"(?<![a-z])(mask|label|seg|gt|roi|overlay|thumb|copy)s?(?![a-z])")
-_PLANE = re.compile(r"(?<![a-z])(?:c|ch|channel|w|z)_?\d+")
+_PLANE = re.compile(r"(?<![a-z])(?:c|ch|channel|w|z|s|xy|pos|position)_?\d+")
+_YEAR_LAST = re.compile(r"(?<!\d)(?<!\d[-._])(\d\d?)[-._](\d\d?)[-._](20\d\d)(?!\d)")
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -79,7 +80,12 @@ def _require_one_sequence(folder: Path, names: dict[Path, str], number: re.Patte
     if any(count > 1 and 10 * count >= len(names) for count in patterns.values()):
         refuse_several(lambda name: number.sub("#", name), "images that are named in different ways")
     if len({_PLANE.sub("", name) for name in names.values()}) not in (1, len(names)):
-        refuse_several(lambda name: tuple(_PLANE.findall(name)), "several channels or slices")
+        refuse_several(lambda name: tuple(_PLANE.findall(name)), "several channels, slices or positions")
+    dates = [date for name in names.values() for date in _YEAR_LAST.findall(name)]
+    if len(dates) == len(names) and sum(len(set(field)) > 1 for field in zip(*dates, strict=True)) > 1:
+        raise ValueError(f"{folder} holds dates whose order is unclear; name the images year first, as in 2024-12-31")
+    if len(names) < 9999 and {"9998", "9999", "0001"} <= {name[-4:] for name in names.values()}:
+        raise ValueError(f"the numbers in {folder} seem to start again after 9999; number the images in their order")
 
 
 def read_image(path: Path, channels: Channels = None) -> np.ndarray:

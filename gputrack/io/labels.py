@@ -14,6 +14,7 @@ VOID = 255
 
 _WHITES = (255, 65535)
 _DIMMEST_SOFT = 16  # a ramp needs room: below this, values are always ids
+_SPECK = range(4, 17)  # pixels
 _PACKING = np.array([1, 1 << 8, 1 << 16])
 _MOST_SOFT_COLOURS = 32
 _MOST_BORDER = 2 / 3
@@ -78,6 +79,10 @@ def _has_soft_edges(keys: np.ndarray, brightness: np.ndarray, *, in_colour: bool
     marked, brightness = places > 0, brightness.astype(np.float32)
     which, is_outshone = places[marked] - 1, _brightest_near(brightness, 2)[marked] > brightness[marked]
     counts = np.bincount(which)
+    # A speck is too small to show a ramp, but much of it is a halo: values that only touch ones twice as bright.
+    is_halo = np.bincount(which, _brightest_near(brightness, 1)[marked] >= 2 * brightness[marked]) == counts
+    if counts[is_halo].sum() >= max(_SPECK.start, 0.4 * counts.sum()):
+        return True
     sides = np.array([(rows.stop - rows.start, columns.stop - columns.start) for rows, columns in slices])
     is_strung_out = (sides.max(1) ** 2 > 8 * counts) | (counts < 0.45 * sides.prod(1))
     is_beside_brighter = np.bincount(which, is_outshone) >= 0.75 * counts
@@ -85,7 +90,7 @@ def _has_soft_edges(keys: np.ndarray, brightness: np.ndarray, *, in_colour: bool
     # Values that occur once are steps in a photograph or round a flat top. Elsewhere they may be one-pixel labels.
     is_lone = is_beside_brighter & (counts == 1)
     is_object = ~is_step & ~is_lone
-    if in_colour or np.count_nonzero(brightness == brightness.max()) > 1:
+    if in_colour or counts.sum() in _SPECK or np.count_nonzero(brightness == brightness.max()) > 1:
         is_step |= is_lone
     return bool(is_step.any() and is_step.sum() >= is_object.sum())
 
@@ -144,9 +149,10 @@ def _from_palette(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
     rgb, alpha = palette[:, :3], palette[:, 3]
     brightness = np.where(alpha[used].min() < 255, alpha, rgb.max(1))
     is_background = brightness == 0
-    if (is_background[used].any() and not is_background[0]) or _has_soft_edges(
-        indices + np.int32(1), brightness[indices]
-    ):
+    is_soft = _has_soft_edges(
+        np.where(is_background[indices], 0, indices + np.int32(1)), brightness[indices], in_colour=True
+    )
+    if is_soft or (is_background[used].any() and not is_background[0]):
         return _from_colours(palette[indices])
     labels = np.where(alpha[indices] == 0, 0, indices)
     if labels.max() != VOID:

@@ -76,7 +76,8 @@ def _has_frames(image: "Image") -> bool:
 
 
 def from_pillow(image: "Image") -> Picture:
-    plain = image if image.mode in _PLAIN_MODES else image.convert("RGBA")
+    has_clear_colour = image.mode == "RGB" and "transparency" in image.info
+    plain = image if image.mode in _PLAIN_MODES and not has_clear_colour else image.convert("RGBA")
     palette = None
     if plain.mode == "P":
         swatch = plain.crop((0, 0, 256, 1))

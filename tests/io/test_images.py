@@ -65,6 +65,7 @@ def numbers_read(folder, names):
         "2024-01-05_9.59.58 2024-01-05_9.59.59 2024-01-05_10.00.00",
         "2_a9f3 9_77be 10_c0de 11_feed",
         "a b c",
+        "09-03-2024_23h 10-03-2024_01h 10-03-2024_02h",
         "mask1 mask2 mask10",
         "img_t1_c1 img_t2_c1 img_t10_c1",
         "z1 z2 z10",
@@ -96,6 +97,9 @@ def test_a_mask_or_a_copy_is_never_a_frame(tmp_path, strays):
         ("frame0 frame1 frame2 painted0", "named in different ways"),
         ("left1 left2 right1 right2", "named in different ways"),
         ("t1_c1 t1_c2 t2_c1 t2_c2", "several channels"),
+        ("s1_t1 s1_t2 s2_t1 s2_t2", "positions"),
+        ("31-12-2023 01-01-2024", "year first"),
+        ("IMG_9998 IMG_9999 IMG_0001", "start again after 9999"),
         ("1 01 2", "both 01.png and 1.png"),
     ],
 )

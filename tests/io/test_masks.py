@@ -146,6 +146,27 @@ def test_a_blurred_shape_is_cut_half_way(sigma, top, side):
     assert (id_, mark.outline.area()) == (1, (soft > top / 2).sum())
 
 
+SPECKS = {
+    "smoothed": cv2.circle(np.zeros((20, 20), np.uint8), (9, 9), 1, 255, -1, cv2.LINE_AA),
+    "barely blurred": cv2.GaussianBlur(np.pad(np.full((2, 3), 255, np.uint8), 8), (0, 0), 0.4),
+    "shrunk": np.pad(np.array([[201, 160], [190, 131]], np.uint8), 8),
+}
+
+
+@pytest.mark.parametrize("speck", SPECKS.values(), ids=SPECKS)
+def test_a_soft_speck_is_one_object(speck):
+    red = np.dstack([speck, 0 * speck, 0 * speck])
+    shades, indices = np.unique(speck, return_inverse=True)
+    for mask in (speck, red, paletted(indices.astype(np.uint8), np.outer(shades, (1, 0, 0)))):
+        np.testing.assert_array_equal(as_labels(mask, "mask"), speck > speck.max() / 2)
+
+
+def test_a_colour_that_is_marked_transparent_is_background(tmp_path):
+    on_white = painted(np.full((60, 90, 3), 255, np.uint8), (255, 0, 0))
+    Image.fromarray(on_white).save(tmp_path / "m.png", transparency=(255, 255, 255))
+    np.testing.assert_array_equal(read_mask(tmp_path / "m.png"), DISC)
+
+
 def test_a_blurred_shape_with_a_thin_limb_is_one_object():
     soft = cv2.GaussianBlur(cv2.line(DISC * 255, (25, 30), (80, 40), 255, 2), (0, 0), 1.5)
     np.testing.assert_array_equal(as_labels(soft, "mask"), soft > 127)
