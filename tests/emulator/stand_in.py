@@ -10,6 +10,7 @@
 import ctypes
 import sys
 import threading
+import time
 import weakref
 from collections import Counter, defaultdict, deque
 from contextlib import contextmanager
@@ -58,11 +59,13 @@ class Event:
         self.stream, self.done = stream, False
 
     def reach(self):
-        self.done = True
+        self.done, self.time = True, time.perf_counter()
 
     def wait(self):
         while not self.done:
             self.stream.queue.popleft()()
+
+    synchronize = wait
 
 
 class Stream:
@@ -306,6 +309,8 @@ def from_dlpack(tensor):
 
 
 def _raw_module(code, options):
+    assert code.isascii(), "CuPy saves the source in the system's own encoding"
+
     def get_function(name):
         def launch(grid, block, arguments, stream):
             submissions["kernel"] += 1
@@ -344,6 +349,8 @@ def installed(monkeypatch):
         Device=Device,
         Stream=Stream,
         get_current_stream=get_current_stream,
+        get_elapsed_time=lambda began, ended: 1e3 * (ended.time - began.time),
+        set_allocator=lambda _: None,  # there is no pool to turn off
         alloc=Memory,
         alloc_pinned_memory=PinnedMemory.allocate,
     )

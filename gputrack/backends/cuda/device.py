@@ -75,6 +75,8 @@ class Launch(NamedTuple):
     """Scalars of exactly the C++ parameters' types; pointers are uint64."""
     buffers: tuple[DeviceArray, ...]
     """Held so that a graph's memory outlives it."""
+    family: str = ""
+    """The file's stem, since several files have a kernel of one name."""
 
 
 class Transfer(NamedTuple):

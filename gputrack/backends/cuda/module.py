@@ -52,7 +52,8 @@ def constants_of(module: ModuleType) -> dict[str, Any]:
 
 @cache
 def _read(path: Path) -> str:
-    text = path.read_text(encoding="utf-8").replace("RECORD_STRUCTS", c_structs())
+    # CuPy saves the source in the system's own encoding, which on Windows lacks the comments' Greek letters.
+    text = path.read_text(encoding="ascii", errors="ignore").replace("RECORD_STRUCTS", c_structs())
     # Headers are pasted in, so that CuPy's disk cache, which is keyed on the text, sees their edits.
     return re.sub(r'#include "(.+)"', lambda match: _read(KERNEL_FOLDER / match[1]), text)
 
@@ -110,7 +111,7 @@ class Module:
         if any(size > limit for size, limit in zip(grid, _MAX_GRID, strict=True)):
             raise ValueError(f"the input is too large: {kernel} needs a grid of {grid}, and CUDA allows {_MAX_GRID}")
         if 0 not in grid:
-            gpu.submit(Launch(self.source(pixel), kernel, grid, block, tuple(values), tuple(buffers)))
+            gpu.submit(Launch(self.source(pixel), kernel, grid, block, tuple(values), tuple(buffers), self.stem))
 
     def each(self, kernel: str, extent: int | tuple[int, ...], *arguments: Any) -> None:
         """Launch a thread for each of ``extent`` items, or of ``(width, height[, depth])``, and some beyond."""
