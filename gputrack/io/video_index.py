@@ -16,6 +16,7 @@ from gputrack.io.video_packets import LOSSES, Place
 NumberedFrames: TypeAlias = Iterator[tuple[int, av.VideoFrame]]
 
 _MOST_REORDERED = 32  # frames that a later packet may still come before
+_MOST_RANKED = 1000  # packets, which are held in memory meanwhile
 _TRIES = 3
 _H264_IDR = re.compile(rb"\x00\x00\x01[\x25\x45\x65]")  # no later packet's frame comes before such a key frame
 
@@ -93,10 +94,11 @@ class Index:
             packets, ahead = decoder.packets_from(key.place), []
             number, stamp = key.number, key.place.pts
             if key.is_ranked:
-                ahead = list(islice(packets, wanted - number + _MOST_REORDERED))
+                distance = min(wanted - number, _MOST_RANKED)
+                ahead = list(islice(packets, distance + _MOST_REORDERED))
                 sure = list(_countable(decoder, ahead))
                 stamps = sorted(packet.pts or 0 for packet in sure if self._is_shown(decoder, packet))
-                rank = min(wanted - number, len(stamps) - 1 - _MOST_REORDERED * (len(sure) < len(ahead)))
+                rank = min(distance, len(stamps) - 1 - _MOST_REORDERED * (len(sure) < len(ahead)))
                 if rank < 0 or stamps[rank] < (ahead[0].pts or 0):  # it is shown before this key frame
                     return iter(())
                 number, stamp = number + rank, stamps[rank]

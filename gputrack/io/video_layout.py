@@ -16,7 +16,7 @@ _CLOSING = -1  # in place of a chunk's length: no frame follows it
 
 # Containers whose packets lie end to end, each with the start of the index or trailer that may follow a packet.
 _TRAILERS = {
-    "matroska": rb"\x1c\x53\xbb\x6b|\x12\x54\xc3\x67|\x11\x4d\x9b\x74",
+    "matroska": rb"\x1c\x53\xbb\x6b|\x12\x54\xc3\x67|\x11\x4d\x9b\x74|\x19\x41\xa4\x69|\x10\x43\xa7\x70",
     "nut": rb"NX\xdd|NM\x7a",
     "apng": rb"IEND",
     "ivf": None,
@@ -71,6 +71,8 @@ class Layout:
                 return any(_is_in_step(tail[-3 * length :]) for length, _ in _TRANSPORT_PACKETS)
             case "mov":  # only fragments have no table to tell
                 return b"mvex" not in self._head or self.is_unbroken(0, self.size)
+            case "h264" | "hevc" | "mjpeg":  # a raw stream's room may have been reserved and never filled
+                return any(tail[-4096:])
             case "ogg":
                 has_ending = re.search(rb"OggS\0[\4-\7]", tail[tail.rfind(b"OggS") :]) is not None
             case "gif":

@@ -18,8 +18,7 @@ _PAUSE = 1.5  # usual durations of a frame
 _NEAR = 8  # packets on either side of damage, among which its pause shows
 _COUNTING_KINDS = ("avi", "mxf", "gif", "apng", "yuv4mpegpipe")  # their stamps only count the packets that were found
 _AVI_CHUNK_HEADER = 8
-# In a raw MPEG stream, zeros can only lead to a start code or be a little padding.
-_RAW_HOLE = re.compile(rb"\x00{8}[\x02-\xff]|\x00{256}\Z")
+_RAW_HOLE = re.compile(bytes(16) + rb"[\x02-\xff]")  # in a raw MPEG stream, zeros can only lead to a start code
 
 
 class Place(NamedTuple):
@@ -124,8 +123,6 @@ class Demuxer:
 
     def _has_hole(self, packet: av.Packet) -> bool:
         """For raw streams, which have no container to show one."""
-        if self.kind == "mjpeg":
-            return b"\xff\xd9" not in bytes(packet)  # a JPEG's end mark
         return self.kind in ("h264", "hevc", "mpegvideo") and _RAW_HOLE.search(bytes(packet)) is not None
 
     def _is_as_listed(self, packet: av.Packet) -> bool:
