@@ -63,17 +63,10 @@ class Video(Footage):
 
     @cached_property
     def _look(self) -> _Look:
-        with self._open() as decoder:
-            try:
-                for frame in decoder.frames(decoder.packets()):
-                    return _look_of(frame, decoder.time_of(frame))
-            except LOSSES as error:
-                raise self._loss(error, 0) from None
+        with closing(self._frames(0)) as shots:
+            for shot in shots:
+                return _look_of(shot.image, shot.time)
         raise ValueError(f"{self.name} is empty; it must hold at least one frame")
-
-    def _loss(self, error: Exception, whole_frames: int) -> OSError:
-        cause = getattr(error, "strerror", error)
-        return OSError(f"{self.name} is truncated or damaged after {whole_frames} frames: {cause}")
 
     def _frames(self, first: int) -> Shots:
         """FFmpeg's frames with its own times, from ``first`` or before. A loss is an error after the last whole one."""
@@ -89,7 +82,8 @@ class Video(Footage):
                         count = number + 1
                         yield Shot(number, decoder.time_of(frame), frame)
                 except LOSSES as error:
-                    raise self._loss(error, count) from None
+                    cause = getattr(error, "strerror", error)
+                    raise OSError(f"{self.name} is truncated or damaged after {count} frames: {cause}") from None
             if count:
                 return
 

@@ -73,6 +73,10 @@ FORMS = {
     "soft colours": (cv2.GaussianBlur(COLOURS[TWO], (0, 0), 1), TWO),
     "soft colours that touch": (cv2.GaussianBlur(COLOURS[HALVES], (0, 0), 0.6), HALVES),
     "colours on a clear layer": (np.dstack([COLOURS[TWO], 255 * (TWO > 0).astype(np.uint8)]), TWO),
+    "soft colours on a clear layer": (
+        cv2.GaussianBlur(np.dstack([COLOURS[TWO], 255 * np.sign(TWO)]), (0, 0), 0.7),
+        TWO,
+    ),
     "another palette": (paletted(TWO, [(68, 1, 84), (33, 145, 140), (253, 231, 37)]), TWO),
     "white last in a palette": (Image.fromarray(DISC * 255).convert("P"), DISC),
     "dim and soft": ((SOFT * (100 / 255)).astype(np.uint8), DISC),

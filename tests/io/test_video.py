@@ -114,6 +114,8 @@ def test_sound_that_outlasts_the_picture_is_no_truncation(tmp_path, name):
         for frame in [*(av.VideoFrame.from_ndarray(pixels, "rgb24") for pixels in squares(10)), None]:
             file.mux(picture.encode(frame))
         file.mux(sound.encode(silence) + sound.encode(None))
+    if name == "a.avi":  # junk between its frames is no loss either, since its table lists them all
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes().replace(b"01wb", bytes(4), 2))
     assert [number_of(frame) for frame in read_frames(tmp_path / name)] == list(range(10))
 
 
