@@ -3,7 +3,7 @@ import pytest
 
 from bench.race import PARITY
 from gputrack import ops
-from gputrack.backends.records import TABLE_BITS
+from gputrack.backends.layouts import TABLE_BITS
 from tests.oracles import hashing
 
 
