@@ -20,13 +20,22 @@ from gputrack.io.measurer import Measurer
 
 _FEW = len(COLOURS)
 """Up to this many objects have a curve each. More have their median."""
-_MOST_NAMED = 60
+_MOST_NAMED, _MOST_NUMBERED_PATHS = 60, 20
 _SMOOTH_POINTS = 400  # a longer curve of speed is averaged down to about this detail
 _HEAT_BLUR = 1.5  # cells
 
 
 def _colour(id_: int) -> Any:
     return tuple(np.divide(colour_of(id_), 300))  # darker than in the overlay, to show on white
+
+
+def _time_axis(unit: str, last: float) -> tuple[str, int]:
+    """Its label, and how many of ``unit`` make one step along it."""
+    if unit != "s":
+        return "frame", 1
+    if last > 5 * 3600:
+        return "time (h)", 3600
+    return ("time (min)", 60) if last > 10 * 60 else ("time (s)", 1)
 
 
 def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
@@ -49,7 +58,8 @@ class Charts:
         self._tracks = dict(zip(ids.astype(int).tolist(), np.split(samples, starts)[1:], strict=True))
         self._summary = measurer.summary()
         self._unit = {"um": "µm", "angstrom": "Å"}.get(measurer.scale.unit, measurer.scale.unit).replace("$", r"\$")
-        self._time_label = "time (s)" if measurer.time_unit == "s" else "frame"
+        self._time_label, self._time_step = _time_axis(measurer.time_unit, samples["when"].max(initial=0))
+        self._times = [frame["when"][0] / self._time_step for frame in self._frames]
 
     def as_png(self) -> bytes:
         picture = io.BytesIO()
@@ -108,7 +118,7 @@ class Charts:
         firsts = np.array([path[np.isfinite(path[:, 0]).argmax()] for path in paths])
         axes.scatter(firsts[:, 0], firsts[:, 1], s=20 if is_few else 3, color=colours, zorder=2)
         outlined = [withStroke(linewidth=2, foreground="white")]
-        for id_, first in zip(self._tracks, firsts, strict=True) if is_few and len(paths) > 1 else ():
+        for id_, first in zip(self._tracks, firsts, strict=True) if 1 < len(paths) <= _MOST_NUMBERED_PATHS else ():
             axes.annotate(str(id_), first, (3, 3), textcoords="offset points", size=8, path_effects=outlined)
 
     def _draw_heat(self, axes: Axes) -> None:
@@ -125,16 +135,16 @@ class Charts:
         notes = [f"running mean of {width} points"] if width > 1 else []
         if len(self._tracks) <= _FEW:
             for id_, track in self._tracks.items():
-                axes.plot(track["when"], _running_mean(track[column], width), color=_colour(id_), linewidth=1)
+                times = track["when"] / self._time_step
+                axes.plot(times, _running_mean(track[column], width), color=_colour(id_), linewidth=1)
         else:
             quartiles = np.full((3, len(self._frames)), np.nan)
             for index, frame in enumerate(self._frames):
                 if len(values := np.sort(frame[column][~np.isnan(frame[column])])):
                     quartiles[:, index] = np.interp((0.25, 0.5, 0.75), np.linspace(0, 1, len(values)), values)
             low, median, high = (_running_mean(curve, width) for curve in quartiles)
-            times = [frame["when"][0] for frame in self._frames]
-            axes.fill_between(times, low, high, alpha=0.3, linewidth=0)
-            axes.plot(times, median, linewidth=1)
+            axes.fill_between(self._times, low, high, alpha=0.3, linewidth=0)
+            axes.plot(self._times, median, linewidth=1)
             notes.insert(0, "median and quartiles")
         axes.set(xlabel=self._time_label, ylabel=label, ylim=(0, 1.05 * axes.get_ylim()[1]))
         axes.set_title(", ".join(notes), size=9)
@@ -146,7 +156,7 @@ class Charts:
         for id_, parent in zip(ids, summary["parent"], strict=True):
             if parent > 0:
                 children[int(parent)].append(id_)
-        steps = [frame["number"][0] for frame in self._frames], [frame["when"][0] for frame in self._frames]
+        steps = [frame["number"][0] for frame in self._frames], self._times
         firsts = dict(zip(ids, np.interp(summary["first_frame"], *steps), strict=True))
         lasts = dict(zip(ids, np.interp(summary["last_frame"], *steps), strict=True))
         levels = lineage_levels(children)

@@ -98,12 +98,12 @@ def draw_objects(
     """Tint and outline each object, and number them unless there is only object 1. ``crowd`` sizes the numbers."""
     from gputrack.io.drawing_loops import draw_ids, draw_lines, tint  # Numba is slow to load
 
-    height, colours, found = text_height(picture, crowd or len(objects)), _colours_of(objects.ids), objects.found
+    height, colours = text_height(picture, crowd or len(objects)), _colours_of(objects.ids)
     tint(picture, objects.runs, colours)
     draw_lines(picture, *objects.edges(), colours, thickness or _thickness(height))
     if len(objects) > 1 or 1 not in objects.ids:
-        pale = (colours[found] + 2 * 255) // 3  # video keeps brightness sharp, but not colour
-        draw_ids(picture, objects.ids[found], objects.regions[found], pale, _digits(height))
+        pale = (colours + 2 * 255) // 3  # video keeps brightness sharp, but not colour
+        draw_ids(picture, objects.ids, objects.regions, objects.runs, pale, _digits(height))
 
 
 def _thickness(text_height: int) -> int:

@@ -5,7 +5,8 @@ import numpy as np
 from gputrack.backends.cpu.jit import inline, kernel
 
 _TINT = 77  # of 256
-_CELL = 2  # pixels to a side of the grid that says where there is a number already
+_CELL = 2  # pixels to a side of the grid that says where the objects and numbers are
+_NUMBER = 255  # in that grid
 HALO, INK = range(2)
 """The planes of a digit's picture."""
 
@@ -56,36 +57,52 @@ def _stamp(patch: np.ndarray, digit: np.ndarray, colour: np.ndarray) -> None:
 
 
 @inline
-def _claim(taken: np.ndarray, left: int, top: int, width: int, height: int) -> bool:
-    cells = taken[top // _CELL : (top + height) // _CELL, left // _CELL : (left + width) // _CELL]
+def _mark_of(owner: int) -> int:
+    return owner % (_NUMBER - 1) + 1
+
+
+@inline
+def _claim(grid: np.ndarray, left: int, top: int, width: int, height: int, owner: int, may_cover: bool) -> bool:
+    """Take a place for a number, unless one is there or, if it may not cover them, another object."""
+    cells = grid[top // _CELL : (top + height) // _CELL, left // _CELL : (left + width) // _CELL]
     for row in range(cells.shape[0]):
         for column in range(cells.shape[1]):
-            if cells[row, column]:
+            cell = cells[row, column]
+            if cell == _NUMBER or not (may_cover or cell == 0 or cell == _mark_of(owner)):
                 return False
-    cells[:] = True
+    cells[:] = _NUMBER
     return True
 
 
 @kernel
 def draw_ids(
-    picture: np.ndarray, ids: np.ndarray, regions: np.ndarray, colours: np.ndarray, digits: np.ndarray
+    picture: np.ndarray, ids: np.ndarray, regions: np.ndarray, runs: np.ndarray, colours: np.ndarray, digits: np.ndarray
 ) -> None:
-    """Write each id on its object if that has room, or else beside it. One that would cover another is left out."""
-    taken = np.zeros((picture.shape[0] // _CELL + 1, picture.shape[1] // _CELL + 1), np.bool_)
+    """Write each id on its object if that is large, else in the clear beside it, else on it after all.
+
+    One that would cover another number wherever it went is left out.
+    """
+    grid = np.zeros((picture.shape[0] // _CELL + 1, picture.shape[1] // _CELL + 1), np.uint8)
+    for run in runs:
+        grid[run["row"] // _CELL, run["start"] // _CELL : run["stop"] // _CELL] = _mark_of(run["owner"])
     height, pitch = digits.shape[2:]
-    for index in range(len(ids)):
-        left, top, right, bottom = regions[index]
+    for owner in range(len(ids)):
+        left, top, right, bottom = regions[owner]
+        if left == right:  # it is lost
+            continue
         count = 1
-        while ids[index] >= 10**count:
+        while ids[owner] >= 10**count:
             count += 1
         width = count * pitch
         middle_x, middle_y = (left + right - width) // 2, (top + bottom - height) // 2
-        has_room = right - left > 2 * width and bottom - top > 3 * height
-        on, above, below = (middle_x, middle_y), (middle_x, top - height), (middle_x, bottom)
-        for x, y in (on if has_room else above, above, (right, middle_y), below, (left - width, middle_y), on):
+        on = middle_x, middle_y
+        places = on, (middle_x, top - height), (right, middle_y), (middle_x, bottom), (left - width, middle_y)
+        is_large = right - left > 2 * width and bottom - top > 3 * height
+        for attempt in range(0 if is_large else 1, 2 * len(places)):
+            x, y = places[attempt % len(places)]
             x, y = max(min(x, picture.shape[1] - width), 0), max(min(y, picture.shape[0] - height), 0)
-            if _claim(taken, x, y, width, height):
+            if _claim(grid, x, y, width, height, owner, attempt >= len(places)):
                 for place in range(count):
                     patch = picture[y : y + height, x + place * pitch : x + (place + 1) * pitch]
-                    _stamp(patch, digits[ids[index] // 10 ** (count - 1 - place) % 10], colours[index])
+                    _stamp(patch, digits[ids[owner] // 10 ** (count - 1 - place) % 10], colours[owner])
                 break

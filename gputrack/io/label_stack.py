@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from gputrack.io.files import naming
+from gputrack.io.mask_files import deflated
 from gputrack.io.measurer import Measured
 from gputrack.io.writer import Writer
 from gputrack.results.units import PIXELS
 
 _DESCRIPTION_ROOM = 400  # characters, so that the count of frames can be filled in on a full disk too
 _MOST_BYTES = 2**32 - 2**28  # ImageJ reads no BigTIFF
-_DEFLATE: dict[str, Any] = {"compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 1}
 
 
 class LabelStackWriter(Writer):
@@ -44,7 +44,10 @@ class LabelStackWriter(Writer):
             raise OSError(f"{self.path} is as large as a TIFF can be; track the rest apart, or use the masks output")
         scale = self.measurer.scale
         self._tiff.write(
-            labels,
+            iter([deflated(labels)]),
+            shape=labels.shape,
+            dtype=labels.dtype,
+            compression="zlib",
             # Until the count is known, a run that is killed leaves plain pages, which every reader takes as a stack.
             description=None if self._pages else "Labels, being written".ljust(_DESCRIPTION_ROOM),
             resolution=(1 / scale.width, 1 / scale.height),
@@ -53,7 +56,6 @@ class LabelStackWriter(Writer):
             rowsperstrip=len(labels),
             metadata=None,
             software=False,
-            **_DEFLATE,
         )
         self._tiff.filehandle.flush()
         self._pages += 1

@@ -27,8 +27,6 @@ def encode_mask(labels: np.ndarray) -> tuple[str, bytes]:
 
 def _as_png(labels: np.ndarray) -> bytes:
     """Pillow tries every filter on every row, which takes longer than tracking the frame. Labels need no filter."""
-    from imagecodecs import deflate_encode
-
     height, width = labels.shape
     rows = np.empty((height, 1 + width * labels.itemsize), np.uint8)
     rows[:, 0] = 0  # each row starts with its filter's number
@@ -39,10 +37,17 @@ def _as_png(labels: np.ndarray) -> bytes:
         _chunk(b"IHDR", header),
         _chunk(b"tEXt", f"Software\0{SOFTWARE}".encode()),
         _chunk(b"PLTE", PALETTE.tobytes()) if is_indexed else b"",
-        _chunk(b"IDAT", bytes(deflate_encode(cast(bytes, rows), 1))),
+        _chunk(b"IDAT", deflated(rows)),
         _chunk(b"IEND", b""),
     ]
     return b"\x89PNG\r\n\x1a\n" + b"".join(chunks)
+
+
+def deflated(labels: np.ndarray) -> bytes:
+    """A zlib stream. On long runs of one value, zlib-ng is ten times as fast as zlib and libdeflate."""
+    from imagecodecs import zlibng_encode
+
+    return bytes(zlibng_encode(cast(bytes, labels), 2))
 
 
 def _chunk(kind: bytes, content: bytes) -> bytes:

@@ -76,12 +76,12 @@ class OverlayWriter:
         if self._zones:
             self._zone_drawing = self._zone_drawing or ZoneDrawing(self._zones, picture)
             self._zone_drawing.draw(picture)
+        if caption and min(frame.shape) >= _LEAST_CAPTIONED:
+            write_words(picture, caption)
         self._crowd = max(self._crowd, len(objects))  # so that the numbers' size does not flicker
         self._trails.add(objects)
         self._trails.draw(picture, self._crowd)
         draw_objects(picture, objects, crowd=self._crowd)
-        if caption and min(frame.shape) >= _LEAST_CAPTIONED:
-            write_words(picture, caption)
         return picture
 
     def add(self, frame: Frame, objects: "FrameObjects", time: float, caption: str) -> None:

@@ -1,6 +1,7 @@
 """The outputs that are a picture for each frame, or of the first: masks, the overlay and objects.png."""
 
 import math
+from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 
 import cv2
@@ -56,6 +57,8 @@ class ObjectsWriter(Writer):
 
 
 class VideoWriter(Writer):
+    """It takes as long as the other outputs together, so it works a frame behind them on a thread of its own."""
+
     uses_frames, needs_frames_for = True, "the overlay"
 
     def open(self) -> None:
@@ -69,8 +72,19 @@ class VideoWriter(Writer):
             pixel_aspect=source.pixel_aspect if source else Fraction(1),
             zones=self.measurer.zones.outlines,
         )
+        self._thread = ThreadPoolExecutor(1, "gputrack-overlay")
+        self._previous: Future[None] | None = None
 
     def write(self, frame: Measured) -> None:
+        self._wait()
+        self._previous = self._thread.submit(self._add, frame)
+
+    def _wait(self) -> None:
+        previous, self._previous = self._previous, None
+        if previous is not None:
+            previous.result()
+
+    def _add(self, frame: Measured) -> None:
         result = frame.result
         assert result.frame is not None
         caption = f"frame {result.number}" + ("" if math.isnan(result.time) else f"   {_clock(result.time)}")
@@ -78,8 +92,8 @@ class VideoWriter(Writer):
             self._overlay.add(result.frame, frame.objects, result.time if self._keeps_time else math.nan, caption)
 
     def close(self) -> None:
-        with naming(self.path):
-            self._overlay.close()
+        with naming(self.path), self._overlay, self._thread:
+            self._wait()
 
 
 def _clock(seconds: float) -> str:

@@ -55,6 +55,11 @@ def _join_stay(journey: np.void, place: complex, time: float) -> None:
 
 
 @inline
+def _fitted_speed(journey: np.void) -> float:
+    return abs(journey["time_by_place"]) / journey["time_by_time"] if journey["time_by_time"] > 0 else 0.0
+
+
+@inline
 def _is_still(journey: np.void, rules: np.void) -> bool:
     """Whether the line through the stay is slow. A steady crawl also makes long stays, but is no rest."""
     if journey["time_by_time"] <= 0:
@@ -63,7 +68,7 @@ def _is_still(journey: np.void, rules: np.void) -> bool:
     if limit < 0:
         interval = (journey["ended"] - journey["began"]) / (journey["frames"] - 1)
         limit = _REST_SPEED * journey["size"] / max(interval, _SHORTEST_FRAME)
-    return abs(journey["time_by_place"]) / journey["time_by_time"] <= limit
+    return _fitted_speed(journey) <= limit
 
 
 @kernel
@@ -73,6 +78,8 @@ def _end_stay(journey: np.void, rules: np.void, is_last: bool) -> None:
     if is_rest:
         journey["rest"] += journey["ended"] - journey["began"]
     if is_only:
+        if journey["frames"] >= _SETTLED and not is_rest:  # it crept, and the line says how far
+            journey["distance"] += _fitted_speed(journey) * (journey["ended"] - journey["began"])
         return
     if journey["has_moved"] or not is_rest:  # a path that starts at rest starts from the middle of it
         journey["distance"] += abs(journey["centre"] - journey["counted_to"])

@@ -13,17 +13,17 @@ from gputrack.geometry import Shape
 from gputrack.results import runs
 from gputrack.results.estimate import Estimate
 from gputrack.results.packed import PackedEstimates
+from gputrack.results.perimeters import smoothed_lengths
 from gputrack.results.units import Scale
 
-_STAIRCASE = 1.0  # pixels by which a border may be straightened
 
 
 class Borders(NamedTuple):
     """Closed lines through the centres of the masks' outermost pixels."""
 
-    lines: Sequence[np.ndarray]
-    """Each is ``(K, 1, 2)``, and lies in the frame once its row of ``offsets`` is added."""
-    offsets: np.ndarray
+    points: np.ndarray
+    """The ``(x, y)`` corners of one line after another. The other fields have an entry for each line."""
+    stops: np.ndarray
     owners: np.ndarray
     is_hole: np.ndarray
 
@@ -102,31 +102,28 @@ class FrameObjects:
         sheet = np.zeros((bottoms[-1], sides[:, 0].max()), np.uint8)
         runs.paint(self.runs, np.ones(len(self), np.uint8), shifts, sheet)
         lines, nesting = cv2.findContours(sheet, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        owners = np.searchsorted(bottoms, [line.item(1) for line in lines], side="right")
-        return Borders(lines, -shifts[owners], owners, is_hole=nesting[0, :, 3] >= 0)
+        counts = np.fromiter(map(len, lines), np.int64)
+        points, stops = np.concatenate(lines)[:, 0], np.cumsum(counts)
+        owners = np.searchsorted(bottoms, points[stops - 1, 1], side="right")
+        return Borders(points - shifts[owners].repeat(counts, axis=0), stops, owners, is_hole=nesting[0, :, 3] >= 0)
 
-    def edges(self, *, is_simplified: bool = False) -> Edges:
-        """The pieces of all borders. Simplifying takes out the pixel staircase."""
+    def edges(self) -> Edges:
+        """The pieces of all borders."""
         if not len(self.runs):
             return Edges(np.empty((0, 2), np.int64), np.empty((0, 2), np.int64), np.empty(0, np.int64))
-        lines, offsets, owners, _ = self._borders
-        if is_simplified:
-            lines = [cv2.approxPolyDP(line, _STAIRCASE, True) for line in lines]
-        counts = np.fromiter(map(len, lines), np.int64)
-        points = np.concatenate(lines)[:, 0] + offsets.repeat(counts, axis=0)
-        following, stops = np.arange(1, len(points) + 1), np.cumsum(counts)
+        points, stops, owners, _ = self._borders
+        counts, following = np.diff(stops, prepend=0), np.arange(1, len(points) + 1)
         following[stops - 1] = stops - counts
-        return Edges(points, points[following], owners.repeat(counts))
+        return Edges(points, points.take(following, axis=0), owners.repeat(counts))
 
     def _perimeters(self, scale: Scale) -> np.ndarray:
         if not len(self.runs):
             return np.full(len(self), np.nan)
-        starts, ends, owners = self.edges(is_simplified=True)
-        steps = ends - starts
-        lengths = np.bincount(owners, np.hypot(steps[:, 0] * scale.width, steps[:, 1] * scale.height), len(self))
+        points, stops, owners, is_hole = self._borders
+        lengths = smoothed_lengths(points, stops, float(scale.width), float(scale.height))
         # Borders run half a pixel inside the true edge, which shortens an outer one by π and lengthens a hole's.
-        turns = np.bincount(self._borders.owners, np.where(self._borders.is_hole, -1, 1), len(self))
-        return np.where(self.found, lengths + turns * np.pi * (scale.width + scale.height) / 2, np.nan)
+        lengths += np.where(is_hole, -np.pi, np.pi) * (scale.width + scale.height) / 2
+        return np.where(self.found, np.bincount(owners, lengths, len(self)), np.nan)
 
     def geometry(self, scale: Scale) -> dict[str, np.ndarray]:
         """The fields of ``MaskGeometry``."""
