@@ -1,6 +1,6 @@
 """All of one frame's masks at once, so that measuring and drawing a crowd take no Python loop over its objects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from gputrack.results.estimate import Estimate
 from gputrack.results.packed import PackedEstimates
 from gputrack.results.perimeters import smoothed_lengths
 from gputrack.results.units import Scale
-
 
 
 class Borders(NamedTuple):
