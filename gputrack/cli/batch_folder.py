@@ -46,9 +46,13 @@ def folder_jobs(folder: Path, results: Path, options: Mapping[str, Any]) -> dict
 
     def output(path: Path) -> str:
         keeps_suffix = path.is_dir() or stems[path.stem.casefold()] > 1
-        return str((results / (path.name if keeps_suffix else path.stem)).resolve())
+        place = (results / (path.name if keeps_suffix else path.stem)).resolve()
+        return f"{place}-results" if place == path.resolve() else str(place)  # -o may be the folder itself
 
-    return {path.name: replace(template, video=str(path.resolve()), output=output(path)) for path in sources}
+    # A link keeps its own name in the summary.
+    return {
+        path.name: replace(template, video=str(folder.resolve() / path.name), output=output(path)) for path in sources
+    }
 
 
 def _holds_results(path: Path) -> bool:

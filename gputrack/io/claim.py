@@ -8,7 +8,7 @@ from typing import Any
 
 from gputrack.io.ledger import LEDGER, read_ledger
 from gputrack.io.mask_files import is_our_mask
-from gputrack.io.outputs import OUTPUTS, paths_of
+from gputrack.io.outputs import paths_of
 
 RECORD = "gputrack.json"
 _LISTED = ("yolo", "cvat", "images")
@@ -58,8 +58,8 @@ def claim(folder: Path, outputs: list[str], overwrite: bool) -> list[Path]:
         return output != "masks" or is_our_mask(path)
 
     ours, in_the_way = [], [] if record else [folder / RECORD, folder / LEDGER]
-    for output in OUTPUTS:
-        for path in _contents(output, place) if (place := earlier.get(output) or wanted.get(output)) else ():
+    for output, place in (earlier | wanted).items():
+        for path in _contents(output, place):
             if output in earlier and is_ours(output, path):
                 ours.append(path)
             elif output in wanted:

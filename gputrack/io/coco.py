@@ -1,15 +1,19 @@
 """The ``coco`` output."""
 
 import json
+import shutil
 from array import array
 from typing import Any
 
 import numpy as np
 
+from gputrack.io.files import naming
 from gputrack.io.measurer import Measured
 from gputrack.io.writer import TextWriter
 from gputrack.results.estimate import Estimate
 
+DATA_SET_COPY = "annotations/instances_default.json"
+"""Where Datumaro and CVAT look for the file, in a folder that has the images too."""
 _LATE_CATEGORY = 50  # bytes for "object", which may join the named classes
 
 
@@ -48,6 +52,11 @@ class CocoWriter(TextWriter):
 
     def close(self) -> None:
         self.file.close(self._ending())
+        if "images" in self.settings.outputs:
+            copy = self.path.parent / DATA_SET_COPY
+            with naming(copy):
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(self.path, copy)
 
 
 def _coco_shape(estimate: Estimate) -> dict[str, Any]:

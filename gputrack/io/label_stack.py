@@ -27,7 +27,8 @@ class LabelStackWriter(Writer):
     def _start(self) -> None:
         import tifffile
 
-        self._tiff, self._pages = tifffile.TiffWriter(self.path, mode="x", ome=False), 0
+        self._tiff = tifffile.TiffWriter(self.path, mode="x", ome=False)
+        self._pages, self._is_torn = 0, False
 
     def write(self, frame: Measured) -> None:
         self._highest = max(self._highest, int(frame.objects.ids.max(initial=0)))
@@ -42,7 +43,7 @@ class LabelStackWriter(Writer):
     def _add(self, labels: np.ndarray) -> None:
         if self._tiff.filehandle.tell() > _MOST_BYTES:
             raise OSError(f"{self.path} is as large as a TIFF can be; track the rest apart, or use the masks output")
-        scale = self.measurer.scale
+        scale, self._is_torn = self.measurer.scale, True
         self._tiff.write(
             iter([deflated(labels)]),
             shape=labels.shape,
@@ -58,7 +59,7 @@ class LabelStackWriter(Writer):
             software=False,
         )
         self._tiff.filehandle.flush()
-        self._pages += 1
+        self._pages, self._is_torn = self._pages + 1, False
 
     def _widen(self) -> None:
         """All pages must have one type, so the first id above 65,535 has the earlier ones written again."""
@@ -83,11 +84,24 @@ class LabelStackWriter(Writer):
         fields |= {"loop": "false", "min": 0, "max": max(self._highest, 1)}
         return "".join(f"{name}={value}\n" for name, value in fields.items())
 
+    def _drop_torn_page(self) -> None:
+        """A full disk leaves half a page, which the last whole one already points to."""
+        import tifffile
+
+        with tifffile.TiffFile(self.path) as tiff:
+            last, layout = tiff.pages[self._pages - 1].aspage(), tiff.tiff
+            pointer = last.offset + layout.tagnosize + len(last.tags) * layout.tagsize
+        with self.path.open("r+b") as file:
+            file.seek(pointer)
+            file.write(bytes(layout.offsetsize))
+
     def close(self) -> None:
         import tifffile
 
         with naming(self.path):
             with suppress(OSError):  # every whole page has been flushed, and a failed one has been reported
                 self._tiff.close()
+            if self._pages and self._is_torn:
+                self._drop_torn_page()
             if self._pages:
                 tifffile.tiffcomment(self.path, self._description())

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from gputrack.io.coco import CocoWriter
+from gputrack.io.coco import DATA_SET_COPY, CocoWriter
 from gputrack.io.cvat import CvatWriter
 from gputrack.io.frame_images import ImagesWriter, has_own_folder
 from gputrack.io.label_stack import LabelStackWriter
@@ -51,6 +51,10 @@ def as_outputs(outputs: str | Iterable[str]) -> list[str]:
 
 
 def paths_of(outputs: list[str], folder: Path) -> dict[str, Path]:
-    """The file or folder of each output that has one."""
+    """The files and folders that these outputs make, each by the name of what it holds."""
     paths = {output: folder / OUTPUTS[output].name for output in OUTPUTS if output in outputs}
-    return {output: path for output, path in paths.items() if output != "images" or has_own_folder(outputs)}
+    if "images" in outputs and not has_own_folder(outputs):
+        del paths["images"]
+    if "images" in outputs and "coco" in outputs:
+        paths["copy of coco"] = folder / DATA_SET_COPY
+    return paths

@@ -115,6 +115,13 @@ def test_a_folder_of_videos_gives_one_summary(footage, capsys):
     assert read_csv(footage / "results/summary.csv")[1]["entries_to_left"] == "0" != rows[1]["entries_to_left"]
 
 
+def test_results_may_go_beside_their_videos(footage):
+    write_folder(footage / "well", squares(3))
+    for _ in range(2):
+        assert run("batch", footage, *BOX, "--outputs", "labels", "-o", footage) == 0
+        assert [row["output"] for row in read_csv(footage / "summary.csv")] == ["cells", "well-results"]
+
+
 def test_cells_override_options_and_jobs_may_have_their_own_zones(footage):
     rows = ["video;output;zone;Pixel size;class", "cells.tif;a;x=9,9,90|y=zones.png;;1=ant", "cells.tif;b;;0,25;"]
     (footage / "jobs.csv").write_text("\n".join(rows))

@@ -146,6 +146,7 @@ def test_a_truncated_video_keeps_the_finished_frames(video, tmp_path, capsys):
 
 def command(request, setup, *arguments):
     """``gputrack track`` for a process of its own, which runs ``setup`` first."""
+    run("track", arguments[0], "--box", "4,6,12,10", "--frames", ":2", "-o", "warm")  # it may have no room to compile
     program = f"""
 import resource, signal, sys
 sys.path.insert(0, {str(request.config.rootpath)!r})
@@ -186,7 +187,10 @@ def test_a_full_temporary_folder_is_named(video, tmp_path, request, monkeypatch)
 
 
 @posix_only
-@pytest.mark.parametrize(("outputs", "limit"), [("csv", 1500), ("csv,coco", 5000), ("csv,overlay", 6000)])
+@pytest.mark.parametrize(
+    ("outputs", "limit"),
+    [("csv", 1500), ("csv,coco", 5000), ("csv,overlay", 6000), ("csv,labels", 6000), ("csv,cvat", 6000)],
+)
 def test_a_full_disk_keeps_the_finished_frames(video, tmp_path, request, outputs, limit):
     setup = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
     arguments = video, "--box", "4,6,12,10", "-o", "out", "--outputs", f"masks,{outputs}"
@@ -198,6 +202,9 @@ def test_a_full_disk_keeps_the_finished_frames(video, tmp_path, request, outputs
     assert None not in read_table(tmp_path / "out")[-1].values()
     if "overlay" in outputs:
         assert len(list(read_frames("out/overlay.mp4"))) > 10
+    if "labels" in outputs:
+        labels = tifffile.imread("out/labels.tif")
+        assert len(labels) > 10 and (labels[-1] == square_mask(len(labels) - 1)).all()
     if "coco" in outputs:
         coco = json.loads((tmp_path / "out/coco.json").read_text())
         assert len(coco["images"]) == len(coco["annotations"]) > 10

@@ -106,6 +106,7 @@ def test_coco_names_the_images_that_are_written(tmp_path, photos, is_folder):
     names = [image["file_name"] for image in coco.imgs.values()]
     assert names[0] == ("img_0001.jpg" if is_folder else "00000.png")
     assert names == sorted(path.name for path in (tmp_path / "out/images").iterdir())
+    assert (tmp_path / "out/annotations/instances_default.json").read_text() == (tmp_path / "out/coco.json").read_text()
     classes = {each["attributes"]["track_id"]: coco.cats[each["category_id"]]["name"] for each in coco.anns.values()}
     assert classes == {7: "object", 300: "object", **CLASSES}
 

@@ -1,6 +1,7 @@
 """Other programs' own readers. They are too large for CI, so each test is skipped where its program is missing."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -42,7 +43,7 @@ def overlap(mask, other):
     return (mask & other).sum() / (mask | other).sum()
 
 
-@pytest.mark.parametrize(("path", "kind"), [("coco.json", "coco_instances"), ("cvat", "cvat")])
+@pytest.mark.parametrize(("path", "kind"), [(".", "coco_instances"), ("cvat", "cvat")])
 def test_datumaro(out, path, kind):
     dataset = pytest.importorskip("datumaro").Dataset.import_from(str(out / path), kind)
     names, items = dataset.categories()[pytest.importorskip("datumaro").AnnotationType.label], list(dataset)
@@ -74,10 +75,19 @@ def test_ultralytics(out, tmp_path, monkeypatch):
     assert dataset[1]["masks"].max() > 0
 
 
-def test_napari(out):
+def test_napari(out, request, tmp_path, monkeypatch):
     viewer = pytest.importorskip("napari.components").ViewerModel()
+    pytest.importorskip("npe2").PluginManager.instance().discover()  # as its window does
     (layer,) = viewer.open(out / "labels.tif", layer_type="labels", plugin="napari")
     np.testing.assert_array_equal(layer.data, LABELS)
+
+    page = (request.config.rootpath / "docs/measurements.md").read_text("utf-8")
+    monkeypatch.setattr("napari.Viewer", lambda: viewer)  # the same layers, with no window
+    names = {"tracks": tracks_of(LABELS, {8: 300}), "frames": np.uint8(LABELS)}
+    exec(re.search(r"```py\n(.*?)```", page, re.S)[1], names)
+    labels, tracks = viewer.layers[-2:]
+    np.testing.assert_array_equal(labels.data, LABELS)
+    assert tracks.graph == {8: [300]} and tracks.data[tracks.data[:, 0] == 8][0].tolist() == [8, 0, 80, 109.5]
 
 
 @pytest.mark.skipif(not (IMAGEJ.exists() and shutil.which("javac")), reason="needs a JDK, and ImageJ at IMAGEJ_JAR")
