@@ -53,7 +53,8 @@ class OverlayWriter:
         options = {"movflags": "hybrid_fragmented+frag_every_frame", "flush_packets": "1"}
         self._container = av.open(f"file:{self._path.absolute()}", "w", "mp4", container_options=options)
         rate = Fraction(self._fps).limit_denominator(1001)
-        self._stream = self._container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "25", "g": "60"})
+        # A fixed quantiser needs no look ahead, which is a quarter of the encoder's work.
+        self._stream = self._container.add_stream("libx264", rate, {"preset": "ultrafast", "qp": "26", "g": "60"})
         codec = self._stream.codec_context
         codec.width, codec.height, codec.pix_fmt, codec.time_base = width, height, "yuv420p", Fraction(1, _TICKS)
         codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE  # what OpenCV's conversion gives
