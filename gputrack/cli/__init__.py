@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import typer
 
-from gputrack.cli import batch, demo, evaluate, info, track
-from gputrack.cli.console import USER_ERRORS, console, describe
+from gputrack.cli import batch, demo, evaluate, info, review, track
+from gputrack.cli.console import console
+from gputrack.errors import USER_ERRORS, describe
 
 app = typer.Typer(
     help="Follow objects through video, on CUDA or the CPU.",
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(track.track)
+app.command()(review.review)
 app.command()(track.frame)
 app.command()(batch.batch)
 app.command("eval")(evaluate.evaluate)

@@ -22,12 +22,13 @@ from gputrack.backends import select
 from gputrack.cli import running
 from gputrack.cli.batch_folder import folder_jobs
 from gputrack.cli.batch_summary import summary_path, write_summary
-from gputrack.cli.console import USER_ERRORS, console, describe, interruptible, progress_bar
+from gputrack.cli.console import console, interruptible, progress_bar
 from gputrack.cli.job import Job
 from gputrack.cli.job_options import with_job_options
 from gputrack.cli.jobs_file import read_jobs
 from gputrack.cli.options import DeviceOption
 from gputrack.cli.rerun import Earlier, describe_inputs, earlier_results
+from gputrack.errors import USER_ERRORS, describe
 from gputrack.io.measurer import Measuring
 from gputrack.threads import usable_cores
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gputrack.cli.console import USER_ERRORS
 from gputrack.cli.job import Job
+from gputrack.errors import USER_ERRORS
 from gputrack.io.claim import RECORD
 from gputrack.io.images import IMAGE_SUFFIXES, image_files
 from gputrack.io.pictures import TIFF_SUFFIXES

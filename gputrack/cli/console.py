@@ -8,18 +8,8 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 
-USER_ERRORS = (ValueError, TypeError, OSError, ModuleNotFoundError)
-
 # File names are text, never markup.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def describe(error: BaseException) -> str:
-    """One line for an error and its notes."""
-    text = str(error) or type(error).__name__
-    if isinstance(error, OSError) and error.strerror:
-        text = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
-    return " ".join("; ".join([text, *getattr(error, "__notes__", [])]).splitlines())
 
 
 def progress_bar() -> Progress:

@@ -29,12 +29,11 @@ from gputrack.cli.options import (
 from gputrack.cli.parsing import Correction, Place, pairs_by_number, parse_classes, parse_numbers, parse_zones
 from gputrack.frame import Frame, FrameChecker, as_intensity_range
 from gputrack.io import Footage, read_frames
-from gputrack.io.outputs import DEFAULT_OUTPUTS, OUTPUTS, as_outputs
+from gputrack.io.outputs import DEFAULT_OUTPUTS, OUTPUTS, as_outputs, default_outputs
 from gputrack.trackers.catalog import make_tracker
 from gputrack.trackers.crowd_tracker import CrowdTracker
 from gputrack.trackers.multi import MultiTracker
 
-_CROWD_OUTPUTS = ("doubts", "objects")
 _OUTPUTS_HELP = f"Any of {', '.join(OUTPUTS)}. By default {','.join(DEFAULT_OUTPUTS)}."
 _ZONE_HELP = "A box X,Y,W,H, a circle X,Y,R, a polygon X1,Y1,X2,Y2,... or a label image, in pixels. Repeat it for more."
 _FIRST_RECORDS = {"outputs": "masks,csv,overlay", "pixel_size": 1.0}
@@ -49,6 +48,7 @@ class Job:
     output: str
     box: Annotated[Sequence[str], option(OBJECTS, "X,Y,W,H", "An object's box. Repeat it for more.")] = ()
     mask: Annotated[str | None, option(OBJECTS, "PNG", "A mask, or an image of several labels.")] = None
+    marks: Annotated[str | None, option(OBJECTS, "JSON", "Replay a marks file from gputrack review.")] = None
     start: Annotated[
         int | None, option(OBJECTS, "N", "The frame that is marked. Earlier ones are tracked backwards.")
     ] = None
@@ -100,15 +100,22 @@ class Job:
     def is_camera(self) -> bool:
         return self.video.isdecimal() and not Path(self.video).exists()
 
-    def open(self) -> Footage:
+    def reading(self) -> dict[str, Any]:
+        """The arguments of ``read_frames``, but for the path."""
         span = re.fullmatch(r"(\d*):(\d*)", self.frames or ":")
         if span is None or (span[2] and int(span[1] or 0) >= int(span[2])):
             raise ValueError(f"--frames must be FIRST:STOP with FIRST < STOP, as in 100:250, got {self.frames!r}")
         form = "one to three whole numbers, as in 0 or 0,1,2"
         channels = parse_numbers(self.channels, "--channels", form, [1, 2, 3], int) if self.channels else None
-        source = int(self.video) if self.is_camera else self.video
         first, stop = int(span[1] or 0), int(span[2]) if span[2] else None
-        return read_frames(source, first, stop, channels=channels, series=self.series)
+        return {"first": first, "stop": stop, "channels": channels and tuple(channels), "series": self.series}
+
+    def open(self) -> Footage:
+        if self.marks:
+            from gputrack.review.marks_file import MarksFile  # pydantic is slow to load
+
+            return MarksFile.read(Path(self.marks)).setup.open(self.video)
+        return read_frames(int(self.video) if self.is_camera else self.video, **self.reading())
 
     def with_paths(self, change: Callable[[str], str]) -> Self:
         """The same job with each input's path changed."""
@@ -120,6 +127,7 @@ class Job:
             self,
             video=change(self.video),
             mask=self.mask and change(self.mask),
+            marks=self.marks and change(self.marks),
             correct=correct,
             arena=[Place.parse(text).with_path(change) for text in self.arena],
             zone=[Place.parse(text).with_path(change) for text in self.zone],
@@ -129,18 +137,18 @@ class Job:
         """The video's and then the masks'."""
         masks = [each.mark for each in map(Correction.parse, self.correct) if not each.is_box]
         places = [place.shape for place in map(Place.parse, (*self.arena, *self.zone)) if place.is_image]
-        return [self.video, *filter(None, [self.mask]), *places, *masks]
+        return [self.video, *filter(None, [self.mask, self.marks]), *places, *masks]
 
     def input_files(self) -> list[Path]:
         return [*self.open().files, *map(Path, self.paths()[1:])]
 
-    def _intensity_range(self) -> tuple[float, float] | None:
+    def intensities(self) -> tuple[float, float] | None:
         text, option = self.intensity_range, "--intensity-range"
         return as_intensity_range(parse_numbers(text, option, "LOW,HIGH", [2]), option) if text else None
 
     def start_frame(self) -> Frame:
         with closing(self.open().shots(self.start)) as shots:
-            return FrameChecker(self._intensity_range())(next(shots).image)
+            return FrameChecker(self.intensities())(next(shots).image)
 
     def _corrections(self, first_ids: Sequence[int]) -> dict[int, dict[int, Any]]:
         corrections: dict[int, dict[int, Any]] = defaultdict(dict)
@@ -173,9 +181,9 @@ class Job:
             ),
         }
 
-    def output_names(self) -> list[str]:
+    def output_names(self, is_crowd: bool = False) -> list[str]:
         if self.outputs is None:
-            return [*DEFAULT_OUTPUTS, *(_CROWD_OUTPUTS if self.all else ())]
+            return default_outputs(self.all or is_crowd)
         return as_outputs(self.outputs)
 
     def measuring(self) -> dict[str, Any]:
@@ -184,7 +192,7 @@ class Job:
         return plain | {"zones": parse_zones(self.zone, self.arena), "classes": parse_classes(self.classes)}
 
     def make_tracker(self, device: str) -> MultiTracker:
-        options: dict[str, Any] = {"device": device, "seed": self.seed, "intensity_range": self._intensity_range()}
+        options: dict[str, Any] = {"device": device, "seed": self.seed, "intensity_range": self.intensities()}
         if not self.all:
             if self.count is not None or self.divisions or self.arena:
                 raise ValueError("--count, --divisions and --arena describe a crowd; add --all")

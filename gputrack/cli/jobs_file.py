@@ -107,7 +107,7 @@ def _is_given(name: str, cells: Mapping[str, str]) -> bool:
 def _names(path: Path, header: list[str], options: Mapping[str, Any]) -> list[str]:
     """Each column's option; "notes" for the user's own columns, unless one could be a misnamed option."""
     names = [_column(cell) for cell in header]
-    marked = not {"box", "mask", "x", "all"}.isdisjoint([*names, *options])
+    marked = not {"box", "mask", "marks", "x", "all"}.isdisjoint([*names, *options])
     for cell, name in zip(header, names, strict=True):
         if name in _COLUMNS and names.count(name) > 1:
             raise ValueError(f"{path} has two columns named {name}")

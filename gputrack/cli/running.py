@@ -32,7 +32,6 @@ def run(
     device: str,
     overwrite: bool,
     on_frame: Callable[[int | None], None] = lambda _: None,
-    choose: Callable[[], Any] | None = None,
     *,
     say: Callable[[str], None] = lambda _: None,
     notes: Mapping[str, Any] | None = None,
@@ -42,19 +41,16 @@ def run(
 
     Args:
         on_frame: Gets the expected number of frames.
-        choose: Gives the labels to start from.
         say: Gets what was read from the source and the mask, what was found of a crowd, and the worst doubts.
         notes: They join the record.
         also: Outputs beside the job's own.
     """
+    if job.marks:
+        return _replay(job, device, overwrite, on_frame, say, notes, also)
     footage, boxes = job.open(), [parse_box(text) for text in job.box]
     masks = split_labels(job.mask) if job.mask else {}
-    changes, outputs = job.changes(list(masks)), [*job.output_names(), *also]
-    _protect_input(job, outputs)
-    record = {**job.notes(), **(notes or {})}
-    writer = ResultWriter(job.output, outputs, overwrite=overwrite, source=footage, notes=record, **job.measuring())
-    if writer.measuring.zones:
-        writer.check(footage.origin, job.start_frame().shape)
+    changes = job.changes(list(masks))
+    writer = open_writer(job, footage, [*job.output_names(), *also], job.measuring(), overwrite, notes)
     scale = writer.measuring.scale(footage.origin)
     tracker = job.make_tracker(device)
 
@@ -67,22 +63,67 @@ def run(
         footage,
         boxes,
         masks=masks,
-        labels=choose() if choose else None,
         start=job.start,
         repair=True,
         with_frames=writer.uses_frames,
         on_frame=lambda: on_frame(expected),
         **changes,
     )
-    lost: Counter[int] = Counter()
+    lost: dict[int, int] = {}
     with writer, closing(results):
         if isinstance(tracker, CrowdTracker):
             _write_crowd(tracker, _saying_doubts(results, say), writer, say)
         else:
-            for result in _saying_doubts(results, say):
-                writer.write(result)
-                lost.update(id_ for id_, estimate in result.estimates.items() if not estimate.found)
-    return Tracked(writer.count, dict(sorted(lost.items())))
+            lost = _write_counting_losses(_saying_doubts(results, say), writer)
+    return Tracked(writer.count, lost)
+
+
+def _replay(
+    job: Job,
+    device: str,
+    overwrite: bool,
+    on_frame: Callable[[int | None], None],
+    say: Callable[[str], None],
+    notes: Mapping[str, Any] | None,
+    also: Sequence[str],
+) -> Tracked:
+    from gputrack.cli.marked_jobs import marks_of  # pydantic is slow to load
+    from gputrack.review.replay import replay
+
+    marks, footage = marks_of(job), job.open()
+    outputs = [*job.output_names(is_crowd=marks.crowd is not None), *also]
+    writer = open_writer(job, footage, outputs, marks.measuring(job.measuring()), overwrite, notes)
+    expected = _expected_length(footage)
+    # Each frame is worked on once to be tracked, at least, and once to be written.
+    results = replay(marks, job.video, device, writer.uses_frames, lambda: on_frame(expected and 2 * expected))
+    with writer, closing(results):
+        lost = _write_counting_losses(_saying_doubts(results, say), writer)
+    return Tracked(writer.count, {} if marks.crowd else lost)
+
+
+def open_writer(
+    job: Job,
+    footage: Footage,
+    outputs: Sequence[str],
+    measuring: Mapping[str, Any],
+    overwrite: bool,
+    notes: Mapping[str, Any] | None = None,
+) -> ResultWriter:
+    """It refuses now whatever could not be written. Nothing is made before its first result."""
+    _protect_input(job, outputs)
+    record = {**job.notes(), **(notes or {})}
+    writer = ResultWriter(job.output, outputs, overwrite=overwrite, source=footage, notes=record, **measuring)
+    if writer.measuring.zones:
+        writer.check(footage.origin, job.start_frame().shape)
+    return writer
+
+
+def _write_counting_losses(results: Iterable[Result], writer: ResultWriter) -> dict[int, int]:
+    lost: Counter[int] = Counter()
+    for result in results:
+        writer.write(result)
+        lost.update(id_ for id_, estimate in result.estimates.items() if not estimate.found)
+    return dict(sorted(lost.items()))
 
 
 def _protect_input(job: Job, outputs: Sequence[str]) -> None:

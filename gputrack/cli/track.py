@@ -7,6 +7,7 @@ import typer
 
 from gputrack.cli import running
 from gputrack.cli.console import compile_notice, interruptible, progress_bar
+from gputrack.cli.grid import save_grid
 from gputrack.cli.job import Job
 from gputrack.cli.job_options import with_job_options
 from gputrack.cli.options import (
@@ -19,7 +20,7 @@ from gputrack.cli.options import (
     SeriesOption,
     option,
 )
-from gputrack.cli.select import choose_objects, save_grid
+from gputrack.cli.review import select_objects
 
 _MOST_LISTED = 8
 
@@ -33,18 +34,19 @@ def track(
     options: dict[str, Any],
     video: Video,
     output: Annotated[str, option(OUTPUT, "DIR", "The folder for the results.", "--output", "-o")],
-    select: Annotated[bool, option(OBJECTS, None, "Mark the objects in a window.", "--select")] = False,
+    select: Annotated[bool, option(OBJECTS, None, "Mark the objects in a browser.", "--select")] = False,
     overwrite: Annotated[bool, option(OUTPUT, None, "Replace an earlier run's files.", "--overwrite")] = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Follow objects through a video; write masks, tables and an overlay.
 
-    With no --box, --mask or --select, it follows the main moving object. With --all, it finds every
+    With no --box, --mask, --marks or --select, it follows the main moving object. With --all, it finds every
     object, and any marks are examples.
     """
     job = Job(video, output, **options)
-    if select and (job.box or job.mask):
-        raise ValueError("give --select, or else --box or --mask, not both")
+    if select:
+        running.open_writer(job, job.open(), job.output_names(), job.measuring(), overwrite)  # before any marking
+        job = select_objects(job, device)
     with compile_notice(), interruptible() as stop_if_asked, progress_bar() as bar:
         task = bar.add_task("Tracking", total=None, visible=False)
 
@@ -53,8 +55,7 @@ def track(
             done = bar.tasks[0].completed + 1
             bar.update(task, completed=done, total=expected and max(expected, done), visible=True)
 
-        choose = (lambda: choose_objects(job, device)) if select else None
-        length, lost = running.run(job, device, overwrite, on_frame, choose, say=typer.echo)
+        length, lost = running.run(job, device, overwrite, on_frame, say=typer.echo)
     losses = [f"; object {id_} was lost in {missed}" for id_, missed in lost.items()]
     if len(losses) > _MOST_LISTED:
         losses = [f"; {len(losses)} objects were lost in some frames"]

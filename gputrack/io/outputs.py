@@ -40,6 +40,10 @@ OUTPUTS = {
 DEFAULT_OUTPUTS = ("masks", "csv", "summary", "overlay")
 
 
+def default_outputs(is_crowd: bool) -> list[str]:
+    return [*DEFAULT_OUTPUTS, *(("doubts", "objects") if is_crowd else ())]
+
+
 def as_outputs(outputs: str | Iterable[str]) -> list[str]:
     """Checked, and in the order of writing."""
     wanted = outputs.replace(",", " ").lower().split() if isinstance(outputs, str) else list(outputs)

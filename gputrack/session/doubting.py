@@ -13,7 +13,7 @@ from gputrack.results.estimate import Estimate
 
 LOST, FOUND_AGAIN = "lost", "found again after a loss"
 LOW_SCORE, NEW_SIZE, TOUCHING = "low score", "sudden change of size", "touching"
-_PAUSE = 3  # frames without a reason that end its stretch
+PAUSE = 3  # frames without a reason that end its stretch
 _SIZE_PACE, _SUDDEN = 0.25, 1.7  # the usual area's, and the ratio to it that is a doubt
 _TOUCH = 0.1  # of the smaller box
 
@@ -25,13 +25,17 @@ class _Stretch:
     severity: float
 
 
-class _Doubter:
-    def __init__(self, marks: Mapping[int, Collection[int]], sure_score: float) -> None:
+class Doubter:
+    """It goes on with what ``before`` knows of the objects, but not with its open doubts."""
+
+    def __init__(
+        self, marks: Mapping[int, Collection[int]], sure_score: float, before: "Doubter | None" = None
+    ) -> None:
         self._marks, self._sure_score = marks, sure_score
         self._open: dict[tuple[tuple[int, ...], str], _Stretch] = {}
-        self._usual_areas: dict[int, float] = {}
-        self._last_seen: dict[int, Estimate] = {}
-        self._lost: set[int] = set()
+        self._usual_areas: dict[int, float] = dict(before._usual_areas) if before else {}
+        self._last_seen: dict[int, Estimate] = dict(before._last_seen) if before else {}
+        self._lost: set[int] = set(before._lost) if before else set()
 
     @property
     def has_open(self) -> bool:
@@ -54,7 +58,7 @@ class _Doubter:
             ids = list(found)
             for one, other, share in _touching(np.array([estimate.box for estimate in found.values()])):
                 self._note(number, (ids[one], ids[other]), TOUCHING, 0.2 + 0.4 * share)
-        return self.ended_before(number - _PAUSE + 1)
+        return self.ended_before(number - PAUSE + 1)
 
     def ended_before(self, number: float) -> tuple[Doubt, ...]:
         ended = [(key, stretch) for key, stretch in self._open.items() if stretch.last < number]
@@ -96,7 +100,7 @@ def with_doubts(results: Iterable[Result], marks: Mapping[int, Collection[int]],
 
     While a doubt is open, each result waits for the next, since the last one must take it.
     """
-    doubter, held, failure = _Doubter(marks, sure_score), None, None
+    doubter, held, failure = Doubter(marks, sure_score), None, None
     try:
         for result in results:
             if held is not None:

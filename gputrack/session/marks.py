@@ -105,9 +105,14 @@ def corrections_by_frame(corrections: Any) -> dict[int, Marks]:
 def split_labels(labels: Any) -> dict[int, Mark]:
     """One mark for each non-zero label."""
     name = labels if isinstance(labels, str | os.PathLike) else "labels"
-    ids, places, slices = index_labels(as_labels(labels, "labels"))
-    if not len(ids):
+    if not (marks := marks_of_labels(as_labels(labels, "labels"))):
         raise ValueError(f"{name} is empty; it must mark at least one pixel of an object")
+    return marks
+
+
+def marks_of_labels(labels: np.ndarray) -> dict[int, Mark]:
+    """As ``split_labels``, for an array of ids that may be empty."""
+    ids, places, slices = index_labels(labels)
     marks = {}
     for place, (id_, (rows, columns)) in enumerate(zip(ids.tolist(), slices, strict=True), 1):
         outline = Outline.from_coverage(places[rows, columns] == place, columns.start, rows.start)
