@@ -63,6 +63,11 @@ def test_jitter_at_rest_adds_no_distance(rng):
     assert summary_of(points, min_move=0)["distance"] == pytest.approx(steps.sum()) and steps.sum() > 150
 
 
+def test_a_centroid_that_shakes_more_than_its_size_suggests_still_rests(rng):
+    row = summary_of(rng.normal((100, 45), 1, (300, 2)))
+    assert row["distance"] < 20 and row["time_at_rest"] > 280  # its steps add up to over 500
+
+
 @pytest.mark.parametrize(("step", "frames"), [(0.3, 120), (1, 100), (9, 18), (0.3, 10)])
 def test_steady_travel_counts_in_full_and_is_no_rest(step, frames):
     row = summary_of(line(20, 20 + step * (frames - 1), frames), fps=25)

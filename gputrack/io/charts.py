@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
@@ -75,7 +76,7 @@ class Charts:
         heights = [float(np.clip(6 * height / width, 2.5, 7)) + 0.6, 3.0]
         if has_lineage:
             layout, heights = [*layout, ["lineage"] * 6], [*heights, 4.5]
-        figure = Figure((14, sum(heights)), layout="constrained")
+        figure = Figure((14, sum(heights)), layout=ConstrainedLayoutEngine(w_pad=0.12))
         axes = figure.subplot_mosaic(layout, height_ratios=heights)
         self._draw_paths(axes["paths"])
         self._draw_heat(axes["heat"])
@@ -127,7 +128,7 @@ class Charts:
         # On a linear scale, one resting place would leave all the rest black.
         image = axes.imshow(percents, "inferno", norm=PowerNorm(0.5, 0, percents.max() or 1), extent=extent)
         cell = (extent[1] - extent[0]) / percents.shape[1]
-        label = f"% of the time in each {cell:.2g} {self._unit} square"
+        label = f"% of time per {cell:.3g} {self._unit} square"
         axes.figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.03, 1)), label=label)
 
     def _draw_curves(self, axes: Axes, column: str, label: str) -> None:

@@ -64,7 +64,8 @@ def _mark_of(owner: int) -> int:
 @inline
 def _claim(grid: np.ndarray, left: int, top: int, width: int, height: int, owner: int, may_cover: bool) -> bool:
     """Take a place for a number, unless one is there or, if it may not cover them, another object."""
-    cells = grid[top // _CELL : (top + height) // _CELL, left // _CELL : (left + width) // _CELL]
+    gap = height // 4  # or else two numbers side by side read as one
+    cells = grid[top // _CELL : (top + height) // _CELL, max(left - gap, 0) // _CELL : (left + width + gap) // _CELL]
     for row in range(cells.shape[0]):
         for column in range(cells.shape[1]):
             cell = cells[row, column]

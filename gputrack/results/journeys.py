@@ -11,6 +11,7 @@ import numpy as np
 from gputrack.backends.cpu.jit import inline, kernel
 
 _REACH = 0.15  # of an object's size
+_JITTER_REACH = 2.5  # of the typical step within a stay; with white jitter, five standard deviations
 _REST_SPEED = 0.01  # sizes a frame
 _SHORTEST_FRAME = 0.04  # seconds; a faster camera does not raise the speed that counts as rest
 _LEAST_SIZE = 13.0  # pixels; a smaller object jitters no less
@@ -28,6 +29,8 @@ JOURNEY = np.dtype(
         *(("stay", np.int64), ("frames", np.int64), ("began", np.float64), ("ended", np.float64)),
         *(("centre", np.complex128), ("mean_time", np.float64), ("size", np.float64)),
         *(("time_by_time", np.float64), ("time_by_place", np.complex128)),
+        # The sum of its squared steps, and the place that last joined it.
+        *(("shaking", np.float64), ("joined_at", np.complex128)),
     ],
     align=True,
 )
@@ -41,6 +44,7 @@ def _begin_stay(journey: np.void, place: complex, time: float, size: float) -> N
     journey["frames"], journey["centre"], journey["size"] = 1, place, size
     journey["began"] = journey["ended"] = journey["mean_time"] = time
     journey["time_by_time"], journey["time_by_place"] = 0, 0
+    journey["shaking"], journey["joined_at"] = 0, place
 
 
 @inline
@@ -51,7 +55,8 @@ def _join_stay(journey: np.void, place: complex, time: float) -> None:
     journey["centre"] += (place - journey["centre"]) * share
     journey["time_by_time"] += lateness * (time - journey["mean_time"])
     journey["time_by_place"] += lateness * (place - journey["centre"])
-    journey["ended"] = time
+    journey["shaking"] += abs(place - journey["joined_at"]) ** 2
+    journey["ended"], journey["joined_at"] = time, place
 
 
 @inline
@@ -89,12 +94,20 @@ def _end_stay(journey: np.void, rules: np.void, is_last: bool) -> None:
 
 
 @inline
+def _reach(journey: np.void, rules: np.void) -> float:
+    """How far from the stay's mean a place may be. It widens once a stay has shown that the centroid shakes."""
+    if rules["min_move"] >= 0:
+        return rules["min_move"]
+    typical_step = math.sqrt(journey["shaking"] / journey["frames"]) if journey["frames"] >= _SETTLED else 0.0
+    return max(_REACH * journey["size"], _JITTER_REACH * typical_step)
+
+
+@inline
 def _move(journey: np.void, place: complex, time: float, size: float, rules: np.void) -> None:
-    reach = _REACH * journey["size"] if rules["min_move"] < 0 else rules["min_move"]
-    if journey["has_strayed"] and abs(place - journey["centre"]) > reach:  # it did leave, a frame ago
+    if journey["has_strayed"] and abs(place - journey["centre"]) > _reach(journey, rules):  # it did leave, a frame ago
         _end_stay(journey, rules, False)
         _begin_stay(journey, journey["place"], journey["time"], size)
-    journey["has_strayed"] = False
+    journey["has_strayed"], reach = False, _reach(journey, rules)
     if abs(place - journey["centre"]) <= reach:
         _join_stay(journey, place, time)
     elif journey["frames"] >= _SETTLED and reach > 0:  # a mask may flicker for one frame
