@@ -54,7 +54,7 @@ def test_an_outline_beyond_its_frame_is_refused():
 
 def test_jitter_at_rest_adds_no_distance(rng):
     points = rng.normal((100, 45), 0.5, (200, 2))
-    points[120] += 6  # a mask that flickers
+    points[120] += 9  # a mask that flickers
     row = summary_of(points, fps=25)
     assert row["distance"] == 0
     assert row["time_at_rest"] == row["duration"] == pytest.approx(199 / 25)
@@ -64,8 +64,8 @@ def test_jitter_at_rest_adds_no_distance(rng):
 
 
 def test_a_centroid_that_shakes_more_than_its_size_suggests_still_rests(rng):
-    row = summary_of(rng.normal((100, 45), 1, (300, 2)))
-    assert row["distance"] < 20 and row["time_at_rest"] > 280  # its steps add up to over 500
+    row = summary_of(rng.normal((100, 45), 1.5, (300, 2)))
+    assert row["distance"] < 15 and row["time_at_rest"] > 285  # its steps add up to about 800
 
 
 @pytest.mark.parametrize(("step", "frames"), [(0.3, 120), (1, 100), (9, 18), (0.3, 10)])

@@ -32,7 +32,7 @@ class Measuring:
         zones: A dict of shapes by name, or a label image. A shape is a box ``(x, y, w, h)``, a circle
             ``(x, y, radius)``, a polygon's ``(K, 2)`` corners or a mask, in pixels.
         classes: One class name for all objects, or a dict of names by id.
-        min_move: Movements within this radius are jitter, and add no distance. By default 15% of an object's size.
+        min_move: Movements within this radius are jitter, and add no distance. By default it follows from size.
         rest_speed: An object that is no faster than this is at rest. By default it follows from its size.
     """
 

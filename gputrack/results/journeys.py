@@ -12,6 +12,7 @@ from gputrack.backends.cpu.jit import inline, kernel
 
 _REACH = 0.15  # of an object's size
 _JITTER_REACH = 2.5  # of the typical step within a stay; with white jitter, five standard deviations
+_REACH_BACK = 0.4  # of its size, for a step that doubles back as jitter does
 _REST_SPEED = 0.01  # sizes a frame
 _SHORTEST_FRAME = 0.04  # seconds; a faster camera does not raise the speed that counts as rest
 _LEAST_SIZE = 13.0  # pixels; a smaller object jitters no less
@@ -21,8 +22,9 @@ JOURNEY = np.dtype(
     [
         # Totals. ``followed`` is the time between frames in which it was found, gaps left out.
         *((name, np.float64) for name in ("distance", "followed", "rest")),
-        # The latest sighting. Steps count the frames measured, from 1.
+        # The latest sighting, and the move that led to it. Steps count the frames measured, from 1.
         *(("step", np.int64), ("time", np.float64), ("place", np.complex128), ("has_strayed", np.bool_)),
+        ("heading", np.complex128),
         # How far distance has been counted, and whether the object has left its first stay since the last gap.
         *(("counted_to", np.complex128), ("has_moved", np.bool_)),
         # The stay: its number, its frames, their means and the sums that fit a line through them.
@@ -94,20 +96,21 @@ def _end_stay(journey: np.void, rules: np.void, is_last: bool) -> None:
 
 
 @inline
-def _reach(journey: np.void, rules: np.void) -> float:
-    """How far from the stay's mean a place may be. It widens once a stay has shown that the centroid shakes."""
+def _reach(journey: np.void, place: complex, rules: np.void) -> float:
+    """How far from the stay's mean a place may be. It widens where the centroid is seen to shake."""
     if rules["min_move"] >= 0:
         return rules["min_move"]
     typical_step = math.sqrt(journey["shaking"] / journey["frames"]) if journey["frames"] >= _SETTLED else 0.0
-    return max(_REACH * journey["size"], _JITTER_REACH * typical_step)
+    doubles_back = ((place - journey["place"]) * journey["heading"].conjugate()).real < 0
+    return max((_REACH_BACK if doubles_back else _REACH) * journey["size"], _JITTER_REACH * typical_step)
 
 
 @inline
 def _move(journey: np.void, place: complex, time: float, size: float, rules: np.void) -> None:
-    if journey["has_strayed"] and abs(place - journey["centre"]) > _reach(journey, rules):  # it did leave, a frame ago
+    if journey["has_strayed"] and abs(place - journey["centre"]) > _reach(journey, place, rules):  # it did leave, a frame ago
         _end_stay(journey, rules, False)
         _begin_stay(journey, journey["place"], journey["time"], size)
-    journey["has_strayed"], reach = False, _reach(journey, rules)
+    journey["has_strayed"], reach = False, _reach(journey, place, rules)
     if abs(place - journey["centre"]) <= reach:
         _join_stay(journey, place, time)
     elif journey["frames"] >= _SETTLED and reach > 0:  # a mask may flicker for one frame
@@ -136,11 +139,13 @@ def advance(
             lengths[index], intervals[index] = abs(place - journey["place"]), abs(time - journey["time"])
             journey["followed"] += intervals[index]
             _move(journey, place, time, size, rules)
+            journey["heading"] = place - journey["place"]
         else:
             if journey["step"]:
                 _end_stay(journey, rules, True)
             _begin_stay(journey, place, time, size)
             journey["counted_to"], journey["has_moved"], journey["has_strayed"] = place, False, False
+            journey["heading"] = 0
         journey["step"], journey["time"], journey["place"] = step, time, place
     return lengths, intervals
 
