@@ -64,8 +64,20 @@ def test_jitter_at_rest_adds_no_distance(rng):
 
 
 def test_a_centroid_that_shakes_more_than_its_size_suggests_still_rests(rng):
-    row = summary_of(rng.normal((100, 45), 1.5, (300, 2)))
-    assert row["distance"] < 15 and row["time_at_rest"] > 285  # its steps add up to about 800
+    rows = [summary_of(rng.normal((100, 45), 2, (300, 2))) for _ in range(5)]  # the steps of each add up to over 1,000
+    assert np.mean([row["distance"] for row in rows]) < 25
+    assert np.mean([row["time_at_rest"] for row in rows]) > 280
+
+
+def test_a_speck_that_wobbles_by_a_pixel_rests():
+    angles = np.arange(60) * np.pi / 4
+    speck = track_along(np.column_stack([100 + 0.9 * np.cos(angles), 45 + 0.9 * np.sin(angles)]), radius=1.6)
+    assert speck.summary()["distance"] == [0]
+
+
+def test_a_fast_camera_does_not_turn_a_walk_into_rest():
+    walk = line(20, 40, 201)
+    assert summary_of(walk, fps=250)["time_at_rest"] == 0 < summary_of(walk, fps=25)["time_at_rest"]
 
 
 @pytest.mark.parametrize(("step", "frames"), [(0.3, 120), (1, 100), (9, 18), (0.3, 10)])

@@ -107,7 +107,9 @@ def _reach(journey: np.void, place: complex, rules: np.void) -> float:
 
 @inline
 def _move(journey: np.void, place: complex, time: float, size: float, rules: np.void) -> None:
-    if journey["has_strayed"] and abs(place - journey["centre"]) > _reach(journey, place, rules):  # it did leave, a frame ago
+    if journey["has_strayed"] and abs(place - journey["centre"]) > _reach(
+        journey, place, rules
+    ):  # it did leave, a frame ago
         _end_stay(journey, rules, False)
         _begin_stay(journey, journey["place"], journey["time"], size)
     journey["has_strayed"], reach = False, _reach(journey, place, rules)
