@@ -9,6 +9,9 @@ import numpy as np
 
 EDGE = 0.42
 """The share of its contrast at which an object ends. Shadows and reflections are mostly fainter."""
+CLEAR_OF_NOISE = 7.0  # standard deviations that an object's peak must reach
+_LEAST_CONTRAST = 6.0  # levels
+_QUARTILE = 0.674  # of a Gaussian, in standard deviations
 _WALL_SPAN = 0.4  # of the frame's side
 _WALL_FILL = 0.3  # of the patch's box
 
@@ -16,6 +19,20 @@ _WALL_FILL = 0.3  # of the patch's box
 def blurred(picture: np.ndarray, sigma: float) -> np.ndarray:
     side = 2 * int(np.ceil(2 * sigma)) + 1
     return cv2.GaussianBlur(picture, (side, side), sigma, borderType=cv2.BORDER_REPLICATE)
+
+
+def excess_over(picture: np.ndarray, scene: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.subtract(blurred(picture, sigma), blurred(scene, sigma))
+
+
+def noise_between(picture: np.ndarray, scene: np.ndarray, sigma: float) -> float:
+    """From the narrower side of the differences, so that objects and their halos count for little."""
+    step = max(1, min(picture.shape) // 128)
+    if sigma:
+        picture, scene = blurred(picture, sigma), blurred(scene, sigma)
+    change = picture[::step, ::step].astype(np.float32) - scene[::step, ::step]
+    low, median, high = np.quantile(change, (0.25, 0.5, 0.75))
+    return max(float(min(median - low, high - median)) / _QUARTILE, 0.7)
 
 
 def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float = 0.5) -> float:
@@ -103,3 +120,19 @@ class Kind(NamedTuple):
         bodies = areas >= 0.2 * weighted_quantile(areas, weights, 0.3)
         area = weighted_quantile(areas[bodies], peaks[bodies] ** 2)
         return cls(weighted_quantile(peaks, weights), area, bodies.sum() / len(found))
+
+
+def typical_kind(excesses: Sequence[np.ndarray], noise: float, edge: float = EDGE) -> Kind | None:
+    """What is typical of the patches that stand out most."""
+    peaks = np.sort([float(excess.max()) for excess in excesses])
+    contrast, kind = peaks[len(peaks) * 2 // 3], None
+    for _ in range(2):
+        if contrast < max(CLEAR_OF_NOISE * noise, _LEAST_CONTRAST):
+            return None
+        found = [Spots.above(excess, edge * contrast) for excess in excesses]
+        # A packed crowd is one patch that spans the frame, as a wall does.
+        chosen = [~spots.is_wall | (spots.areas > 0.2 * np.prod(spots.shape)) for spots in found]
+        if (kind := Kind.of(found, chosen)) is None or kind.contrast > 0.85 * contrast:
+            break
+        contrast = kind.contrast
+    return kind
