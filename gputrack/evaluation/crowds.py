@@ -1,7 +1,7 @@
 """Crowds with their truth, and a tracker's scores on them."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -86,6 +86,12 @@ def score_crowd(tracks: Tracks, clip: CrowdClip, radius: float | None = None) ->
     identities = Identities.of(hits)
     scores = identities.idf1, identities.switches, identities.recall, identities.precision
     return dict(zip(CROWD_SCORES, (*scores, division_f1(hits, clip.parents, tracks.parents)), strict=False))
+
+
+def mean_overlap(found: Iterable[np.ndarray], truth: Iterable[np.ndarray]) -> float:
+    """J of outlines, whatever their ids: each true object's intersection over union with the one that hits it, or 0."""
+    frames = [Hits.of_labels(*pair) for pair in zip(truth, found, strict=True)]
+    return float(sum((1 - hits.distances).sum() for hits in frames) / sum(len(hits.true_ids) for hits in frames))
 
 
 def evaluate_crowd(

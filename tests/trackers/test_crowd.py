@@ -90,6 +90,53 @@ def test_a_body_that_a_bar_cuts_in_two_stays_one():
     assert list(tracks) == [1] and tracks[1].boxes[15, 2] > 18 and tracks[1].boxes[17, 2] > 26
 
 
+def test_a_body_whose_head_comes_out_beyond_a_wide_bar_stays_one():
+    def draw(image, time):
+        body(image, 20 + 3 * time, 60, axes=(18, 6))
+        image[:, 100:110] = 190
+
+    assert list(CrowdTracker().track(film(draw, 40))) == [1]
+
+
+def test_a_body_that_is_cut_in_two_while_it_touches_another_stays_one():
+    def draw(image, time):
+        body(image, 20 + 4 * time, 60, axes=(14, 5))
+        body(image, 10 + 4 * time, 69 + 3 * max(8 - time, 0), axes=(14, 5))
+        if 15 <= time < 25:
+            image[:, 22 + 4 * time : 25 + 4 * time] = 190
+
+    assert list(CrowdTracker().track(film(draw))) == [1, 2]
+
+
+def test_a_scrap_that_joins_a_body_loses_its_id():
+    def draw(image, time):
+        for y in (20, 60, 100):
+            body(image, 20 + 3 * time, y, axes=(14, 6))
+        if time >= 10:
+            body(image, 36 + 3 * time + 8 * max(14 - time, 0), 60, axes=(7, 5))
+
+    tracks = CrowdTracker().track(film(draw))
+    assert tracks[4].found[11] and not tracks[4].found[22:].any()
+
+
+@pytest.mark.parametrize(("leap", "ids"), [(55, 1), (120, 2)])
+def test_an_animal_that_leaps_in_the_open_keeps_its_id_unless_it_is_too_far(leap, ids):
+    def draw(image, time):
+        body(image, 20 + leap * (time >= 15), 20 + 2 * time, axes=(4, 4))
+
+    assert len(CrowdTracker().track(film(draw))) == ids
+
+
+def test_a_hand_in_the_arena_is_no_animal():
+    def draw(image, time):
+        two_lanes(image, time)
+        if 12 <= time < 18:
+            image[42:80] = 50
+            body(image, 20, 105)  # a scrap of its shadow
+
+    assert list(CrowdTracker().track(film(draw))) == [1, 2]
+
+
 def test_a_count_parts_animals_that_start_together_and_finds_one_that_leaps():
     def draw(image, time):
         body(image, 30 + 2 * time, 57 - time)
@@ -206,13 +253,13 @@ def test_a_copy_goes_on_exactly_as_the_original(duplicate):
         assert repr(ours) == repr(theirs) and len(ours) == 2
 
 
-def test_a_steady_frame_is_one_graph_and_one_download():
+def test_a_steady_frame_is_one_graph_and_two_downloads():
     gpu = emulated_gpu()
     results = CrowdTracker(device=gpu).stream(film(two_lanes, 14))
     next(results)
     before = gpu.runtime.calls.copy()
     next(results)
-    assert gpu.runtime.calls - before == {"upload": 2, "replay": 1, "launch": 12, "download": 1, "wait": 1}
+    assert gpu.runtime.calls - before == {"upload": 2, "replay": 1, "launch": 12, "download": 2, "wait": 2}
 
 
 def test_a_stream_takes_constant_memory():

@@ -6,7 +6,7 @@ import pytest
 
 from gputrack import CrowdTracker
 from gputrack.evaluation.crowds import score_crowd
-from gputrack.evaluation.generated import moving_clip
+from gputrack.evaluation.generated import clouds, moving_clip
 from gputrack.evaluation.generated_crowds import nuclei
 from gputrack.evaluation.metrics import jaccard
 from tests.crowds import SHAPE, body, film, ids_near, scene, two_lanes
@@ -87,6 +87,20 @@ def test_in_a_packed_crowd_the_cells_are_found_and_not_the_gaps(is_dark):
     assert score_crowd(CrowdTracker().track(3000 - frames if is_dark else frames), clip, 5)["recall"] > 0.85
 
 
+def test_cells_that_cover_half_of_the_floor_are_found_and_not_the_gaps():
+    clip = nuclei(20, (150, 150), count=45, seed=3)
+    assert score_crowd(CrowdTracker(divisions=True).track(clip.frames), clip, 5)["IDF1"] > 0.95
+
+
+def test_a_grainy_nucleus_is_not_parted_where_nuclei_seldom_touch():
+    def draw(image, _):
+        for x, y in GRID[::2]:
+            body(image, x + x // 8, y, 200, (11, 9))
+        image[12:28, 22:24] //= 3
+
+    assert all_found(CrowdTracker(divisions=True).track(film(draw, 3, scene(20, (120, 200)))), len(GRID[::2]))
+
+
 def test_a_count_says_how_many_still_things_are_animals():
     frames = film(two_lanes, background=body(scene(shape=(200, 200)), 80, 60))
     assert len(CrowdTracker().track(frames)) == 3
@@ -108,15 +122,60 @@ def test_a_halo_brighter_than_its_cell_is_not_the_object():
 def test_a_spider_is_one_animal(speed, count):
     def draw(image, time):
         body(image, 20 + 8 * time, 200, 40, (5, 3))
-        x, y = 45 + speed * time, 60
-        for angle in np.arange(8) * np.pi / 4:
-            knee, foot = ((round(x + reach * np.cos(angle)), round(y + reach * np.sin(angle))) for reach in (22, 40))
-            cv2.line(image, (x, y), knee, 140, 2)
-            cv2.line(image, knee, foot, 40, 2)
-        body(image, x, y, 40, (5, 5))
+        spider(image, 45 + speed * time, 60)
 
     tracks = CrowdTracker(count=count).track(film(draw, 30, scene(shape=(240, 300)), noise=1))
     assert all_found(tracks, 2) and len(ids_near(tracks, 10, 45 + 10 * speed, 60)) == 1
+
+
+def spider(image, x, y):
+    """Its dark feet are joined to its body by faint legs."""
+    for angle in np.arange(8) * np.pi / 4:
+        knee, foot = ((round(x + reach * np.cos(angle)), round(y + reach * np.sin(angle))) for reach in (22, 40))
+        cv2.line(image, (x, y), knee, 140, 2)
+        cv2.line(image, knee, foot, 40, 2)
+    body(image, x, y, 40, (5, 5))
+
+
+@pytest.mark.parametrize("speed", [0, 7])
+def test_a_resting_spider_and_a_far_smaller_animal_are_two(speed):
+    def draw(image, time):
+        body(image, 20 + speed * time, 200, 40, (9, 5) if speed else (5, 3))
+        spider(image, 60, 60)
+        body(image, 80, 60, 40, (12, 4))
+
+    assert all_found(CrowdTracker().track(film(draw, 30, scene(shape=(240, 300)), noise=1)), 2)
+
+
+def test_a_leg_that_is_apart_from_the_start_is_no_animal():
+    def draw(image, time):
+        for y in (12, 32, 52):
+            body(image, 20 + 4 * time, y, axes=(10, 5))
+        body(image, 25 + 4 * time, 85, axes=(20, 12))
+        body(image, 25 + 4 * time, 104, axes=(11, 2))
+
+    assert all_found(CrowdTracker().track(film(draw)), 4)
+
+
+def test_a_wall_that_shakes_does_not_hide_a_resting_animal():
+    def draw(image, time):
+        body(image, 80, 60)
+        for top in range(5, 110, 20):
+            image[top : top + 15, 13] -= 45 * (time % 3 == 0)
+
+    tank = scene()
+    tank[:, 10:12] = 90
+    tracks = CrowdTracker().track(film(draw, background=tank, noise=1))
+    assert all_found(tracks, 1) and ids_near(tracks, 0, 80, 60) == [1]
+
+
+def test_bedding_is_clutter_although_it_blurs_away_beside_large_animals():
+    cage = scene(shape=(300, 400))
+    cage[200::6, ::6] = cage[201::6, ::6] = cage[200::6, 1::6] = cage[201::6, 1::6] = 0
+    cage = cv2.erode(cage, np.ones((2, 2)))
+    body(cage, 200, 150, axes=(40, 20))
+    frames = film(lambda image, time: body(image, 40 + 20 * time, 50, axes=(36, 24)), 17, cage)
+    assert all_found(CrowdTracker().track(frames), 1)
 
 
 def test_cells_are_followed_as_they_bleach():
@@ -158,6 +217,15 @@ def test_examples_teach_the_rims_of_cells_with_no_contrast():
     assert all(len(ids_near(tracks, 2, x + 2, y, 2)) == 1 for x, y in GRID)
 
 
+def test_what_is_learned_of_rims_hardly_depends_on_the_examples():
+    frames, widths = film(bright_field, 2, scene(128)), []
+    for box in ((10, 10, 21, 21), (7, 88, 27, 27)):  # a small cell and a large one
+        tracker = CrowdTracker()
+        tracker.track(frames, boxes=[box])
+        widths.append(int(tracker.summary.split()[-3]))
+    assert abs(widths[0] - widths[1]) <= 2  # the examples differ by 6
+
+
 def speckled(image, time):
     speckle = np.where(np.random.default_rng(1).random(SHAPE) < 0.5, 70, 186)
     for x, y in GRID[::3]:
@@ -188,6 +256,25 @@ def test_an_empty_scene_is_refused(noise, source):
 def test_a_moving_camera_is_refused(pan):
     with pytest.raises(ValueError, match="camera moves"):
         CrowdTracker().track(moving_clip(20, SHAPE, objects=2, pan=pan).frames)
+
+
+def test_a_pan_is_refused_even_if_the_objects_are_far_stronger_than_the_scenery(rng):
+    field = (170 + 5 * clouds((120, 300), 40, rng)).astype(np.uint8)
+    for x in range(10, 300, 35):
+        body(field, x, 60, 255, (7, 7))
+    frames = film(lambda image, time: (np.copyto(image, field[:, 4 * time :][:, :160]), two_lanes(image, time)))
+    with pytest.raises(ValueError, match="camera moves"):
+        CrowdTracker().track(frames)
+
+
+def test_a_crowd_may_drift_as_one_over_a_plain_floor(rng):
+    places = np.indices((20, 8)).reshape(2, -1).T * 15 + 7 + rng.uniform(-3, 3, (160, 2))
+
+    def draw(image, time):
+        for x, y in places:
+            body(image, x - 2 * time, y, axes=(2, 2))
+
+    assert CrowdTracker().track(film(draw, noise=1)).labels[10].max() > 70
 
 
 @pytest.mark.parametrize(

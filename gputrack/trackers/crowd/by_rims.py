@@ -12,13 +12,13 @@ from gputrack.trackers.crowd.finder import Foreground, PieceFinder
 from gputrack.trackers.parts.scene import Levels
 
 _RAYS, _LEARNING_RAYS = 16, 32
-_RADII = np.geomspace(0.38, 1.9, 9)  # of the examples'
+_RADII = np.geomspace(0.33, 1.65, 9)  # of the examples'
 _LEAST_RADIUS = 5.5  # pixels; in a smaller ring, the rays share too many of them
 _BAND = 0.13  # of a ring's radius, to each side
-_SMALL_RING_PENALTY = 0.33  # a power of the radius; a bend in a rim is much like a small ring
+_SMALL_RING_PENALTY = 0.2  # a power of the radius; a bend in a rim is much like a small ring
 _PROFILE_REACH, _RIM_SEARCH = 0.3, 0.4  # of the radius
 _FULL_STRENGTH = 0.8  # of the examples' median rim
-_KEPT, BORN = 0.42, 0.5
+_KEPT, BORN = 0.45, 0.55
 """The shares of the examples' score at which an object is still followed, and at which a new one starts."""
 
 

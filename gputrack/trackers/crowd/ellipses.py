@@ -108,3 +108,12 @@ def near_pairs(first: np.ndarray, reaches: np.ndarray, second: np.ndarray, exten
 @kernel
 def lengths(bodies: np.ndarray) -> np.ndarray:
     return np.array([length(body) for body in bodies], np.float64)
+
+
+@kernel
+def at_border(bodies: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Which are within half of their length of the frame's border."""
+    (height, width), result = shape, np.empty(len(bodies), np.bool_)
+    for row, body in enumerate(bodies):
+        result[row] = min(body["x"], body["y"], width - 1 - body["x"], height - 1 - body["y"]) < 0.5 * length(body)
+    return result

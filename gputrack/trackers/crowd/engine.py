@@ -45,7 +45,7 @@ class Crowd(FindingEngine):
             pieces = method.finder.find(frame)
             method.finder.learn(pieces, pieces.table["area"] >= method.rules.least_area)
             pieces, marked = with_marks(pieces, marks, method.finder, frame) if marks else (pieces, {})
-            estimates = self._linker.step(pieces, frame.shape, marked)
+            estimates = self._linker.step(pieces, frame.shape, marked, method.finder.detail())
         self._steps += 1
         return estimates
 

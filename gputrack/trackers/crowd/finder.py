@@ -9,6 +9,7 @@ import numpy as np
 from gputrack.backends import Backend, Buffer
 from gputrack.frame import Frame
 from gputrack.trackers.crowd.pieces import Pieces, PieceTable, pieces_of_labels
+from gputrack.trackers.crowd.tracing import Detail
 from gputrack.trackers.parts.scene import THRESHOLD, ZERO
 
 
@@ -21,9 +22,14 @@ class Necks(NamedTuple):
     """The share of the lower peak that a pass must be under."""
 
     @classmethod
-    def between(cls, thickness: float, are_round: bool) -> "Necks":
-        """A round body has no waist, but a rod has one long before it divides."""
-        return cls(max(0.18 * thickness, 1.0), 0.89 if are_round else 0.84)
+    def between(cls, thickness: float, are_round: bool, seldom_touch: bool = False) -> "Necks":
+        if not are_round:  # a rod has a waist long before it divides
+            blur, dip = 0.23, 0.81
+        elif seldom_touch:  # a dip is more often the grain of one body than the border between two
+            blur, dip = 0.26, 0.87
+        else:
+            blur, dip = 0.18, 0.89
+        return cls(max(blur * thickness, 1.0), dip)
 
 
 class Foreground(NamedTuple):
@@ -55,6 +61,10 @@ class PieceFinder(ABC):
 
     def learn(self, pieces: Pieces, is_body: np.ndarray) -> None:  # noqa: B027
         """Follow slow changes, given what was found in the last frame."""
+
+    def detail(self) -> Detail | None:
+        """What the last frame's outlines can be traced from, if there is more to them than the pieces show."""
+        return None
 
     def find(self, frame: Frame) -> Pieces:
         backend = self._backend

@@ -10,12 +10,13 @@ from gputrack.results.doubts import Doubt
 from gputrack.results.packed import PackedEstimates
 from gputrack.session.engine import News, Swap
 from gputrack.trackers.crowd import drift, lineage, mending, motion, newcomers, seating
-from gputrack.trackers.crowd.ellipses import lengths
-from gputrack.trackers.crowd.outlines import encode
+from gputrack.trackers.crowd.ellipses import at_border
+from gputrack.trackers.crowd.outlines import Coded, encode
 from gputrack.trackers.crowd.parting import part
 from gputrack.trackers.crowd.pieces import Pieces, grouped
 from gputrack.trackers.crowd.records import NONE, OBJECT, OUTCOME
 from gputrack.trackers.crowd.rules import Rules
+from gputrack.trackers.crowd.tracing import Detail, trace
 
 CONFIRMED_AFTER = 3
 """An object that is seen in fewer frames than this was a speck."""
@@ -23,6 +24,8 @@ HINDSIGHT = max(mending.VERDICT_AFTER, 2 * CONFIRMED_AFTER)
 _PATIENCE = 50  # frames for which an object may be hidden
 _SHORT_PATIENCE = 3  # for one at the frame's border, and for a cell
 _WITHERED = 0.5  # of the least area of a newcomer
+_LEAP = 0.5  # of the spacing that objects would have on a grid
+_ANYWHERE = 1e5  # pixels
 _FRAMES_SQUEEZED = 3  # before an object may be moved to a body that has no id
 
 
@@ -37,24 +40,35 @@ class Linker:
         self._habits = np.zeros(0)
         self._step = 0
 
-    def step(self, pieces: Pieces, shape: Shape, marked: Mapping[int, int]) -> PackedEstimates:
-        """``marked`` has the pieces that the user has given to ids."""
+    def step(
+        self, pieces: Pieces, shape: Shape, marked: Mapping[int, int], detail: Detail | None = None
+    ) -> PackedEstimates:
+        """``marked`` has the pieces that the user has given to ids. Without ``detail``, outlines are whole pixels."""
         self.news = News()
         if not len(self._habits) and len(pieces.table):
             self._habits = motion.first_habits(self.rules.typical_area or float(np.median(pieces.table["area"])))
         habits = self._habits[0] if len(self._habits) else motion.first_habits(1.0)[0]
 
+        is_disturbed = not marked and pieces.table["area"].max(initial=0) >= self.rules.intruder_area
+        if is_disturbed:
+            pieces = pieces.only(pieces.table["area"] < self.rules.intruder_area)
+
         motion.predict(self.objects, habits)
         seats = self._seat(pieces, habits, marked)
         hosts = np.full(len(pieces.table), NONE)
-        if (is_free := self._occupants(seats, pieces) == 0).any():
-            seats = self._place_free_pieces(pieces, seats, is_free, hosts, habits)
-        if self.rules.count is not None and len(self.objects) < self.rules.count:
+        if not is_disturbed and (is_free := self._occupants(seats, pieces) == 0).any():
+            seats = self._place_free_pieces(pieces, seats, is_free, hosts, habits, shape)
+        if not is_disturbed and self.rules.count is not None and len(self.objects) < self.rules.count:
             seats = self._fill_count(pieces, seats)
 
         outcomes = np.zeros(len(self.objects), OUTCOME)
         runs = part(self.objects, seats, hosts, pieces, self._usual_area(), outcomes)
-        estimates = self._estimates(runs, outcomes, shape)
+        if detail is None:
+            outlines = encode(*grouped(runs, len(self.objects)))
+        else:
+            is_marked = np.isin(self.objects["id"], list(marked)) if marked else np.zeros(len(self.objects), bool)
+            outlines = trace(runs, is_marked, detail)
+        estimates = self._estimates(outlines, outcomes, shape)
 
         self._note_doubts(outcomes)
         swaps = mending.find_swaps(self.objects, outcomes, habits)
@@ -114,8 +128,13 @@ class Linker:
         """NONE for the objects that share a piece."""
         return np.where(np.append(self._occupants(seats, pieces), 0)[seats] == 1, seats, NONE)
 
+    def _own_areas(self, seats: np.ndarray, pieces: Pieces) -> np.ndarray:
+        """Each object's share of its piece, in proportion to its usual area."""
+        areas = self.objects["area"]
+        return np.append(pieces.table["area"], 0)[seats] * areas / np.bincount(seats + 1, areas)[seats + 1]
+
     def _place_free_pieces(
-        self, pieces: Pieces, seats: np.ndarray, is_free: np.ndarray, hosts: np.ndarray, habits: np.void
+        self, pieces: Pieces, seats: np.ndarray, is_free: np.ndarray, hosts: np.ndarray, habits: np.void, shape: Shape
     ) -> np.ndarray:
         """In turn: daughters, fragments, objects that were lost, and newcomers. Returns the seats of all objects."""
         rules, table = self.rules, pieces.table
@@ -124,9 +143,9 @@ class Linker:
             seats = self._divide(pieces, seats, np.flatnonzero(is_free & is_body), habits)
             is_free = self._occupants(seats, pieces) == 0
         if not rules.pieces_are_whole:
-            own = self._own_seats(seats, pieces)
+            own_areas = self._own_areas(seats, pieces)
             hosts[is_free] = newcomers.find_hosts(
-                table[is_free], self.objects, own, table, rules.typical_area, not rules.are_cells
+                table[is_free], is_body[is_free], self.objects, own_areas, rules.typical_area, not rules.are_cells
             )
         if not len(free := np.flatnonzero(is_free & is_body & (hosts == NONE))):
             return seats
@@ -135,7 +154,7 @@ class Linker:
         is_spare = (self.objects["squeezed"] >= _FRAMES_SQUEEZED) & self._is_last_in(seats, pieces)
         is_spare |= (self.objects["area"] < rules.least_area) & ~self.objects["is_marked"]  # left on a fragment
         lost = np.flatnonzero((seats == NONE) | (is_spare & (is_closed or not rules.are_cells)))
-        found = seating.reseat(self.objects[lost], table[free], habits, anywhere=is_closed)
+        found = seating.reseat(self.objects[lost], table[free], habits, self._leaps(lost, table[free], shape))
         rows, found = lost[found != NONE], found[found != NONE]
         seats[rows] = free[found]
         self.objects["missed"][rows] = np.maximum(self.objects["missed"][rows], 1)  # a leap is not a step
@@ -144,8 +163,19 @@ class Linker:
         )
         if is_closed or not len(new := np.delete(free, found)):
             return seats
+        if not rules.are_cells:
+            new = new[~newcomers.are_limbs(table[new])]  # from the next frame on, they have a host
         self.objects = np.concatenate([self.objects, self._new_objects(table[new])], dtype=OBJECT)
         return np.append(seats, new)
+
+    def _leaps(self, lost: np.ndarray, free: np.ndarray, shape: Shape) -> seating.Leaps:
+        """An animal that vanishes in the open is the one that appears there, if they are closer than most animals."""
+        if self.rules.count is not None:
+            return seating.Leaps(np.full(len(lost), _ANYWHERE), np.ones(len(free), bool))
+        objects = self.objects[lost]
+        spacing = np.sqrt(np.prod(shape) / max(len(self.objects), 1))
+        may_leap = ~at_border(objects, shape) & (objects["lone"] >= CONFIRMED_AFTER) & (not self.rules.are_cells)
+        return seating.Leaps(may_leap * _LEAP * spacing, ~at_border(free, shape))
 
     def _is_last_in(self, seats: np.ndarray, pieces: Pieces) -> np.ndarray:
         """True for all but the least squeezed object of each piece."""
@@ -200,12 +230,11 @@ class Linker:
         self.highest_id = max(self.highest_id, int(objects["id"].max(initial=0)))
         return objects
 
-    def _estimates(self, runs: np.ndarray, outcomes: np.ndarray, shape: Shape) -> PackedEstimates:
+    def _estimates(self, outlines: Coded, outcomes: np.ndarray, shape: Shape) -> PackedEstimates:
         objects, areas = self.objects, outcomes["area"]
         scores = np.sqrt(np.minimum(areas, objects["area"]) / np.maximum(areas, objects["area"]))
         scores *= np.where(outcomes["partner"] == NONE, 1, 0.7 - 0.4 * outcomes["overlap"])
-        regions, spans, run_lengths, run_values = encode(*grouped(runs, len(objects)))
-        estimates = PackedEstimates(objects["id"].copy(), scores, regions, spans, run_lengths, run_values, shape)
+        estimates = PackedEstimates(objects["id"].copy(), scores, *outlines, shape)
         return estimates.without(objects["id"][objects["is_hidden"]]) if objects["is_hidden"].any() else estimates
 
     def _contacts(self, chosen: np.ndarray) -> list[Doubt]:
@@ -239,11 +268,13 @@ class Linker:
         """Forget the objects that have left, and those that were only a part of another."""
         objects, rules = self.objects, self.rules
         has_withered = objects["area"] < _WITHERED * rules.least_area
+        if not rules.are_cells:  # a part that an obstacle had cut off is back with its body
+            has_rejoined = objects["touching"] > np.maximum(objects["lone"], _SHORT_PATIENCE)
+            has_withered |= has_rejoined & (objects["area"] < newcomers.WHOLE_BODY * rules.typical_area)
         if rules.count is not None or not (objects["missed"].any() or objects["squeezed"].any() or has_withered.any()):
             return
-        margin, places = 0.5 * lengths(objects), np.column_stack([objects["y"], objects["x"]])
-        at_border = np.minimum(places, np.array(shape) - 1 - places).min(axis=1) < margin
-        patience = np.where(at_border | rules.are_cells, _SHORT_PATIENCE, _PATIENCE)
+        may_have_left = at_border(objects, shape)
+        patience = np.where(may_have_left | rules.are_cells, _SHORT_PATIENCE, _PATIENCE)
         is_speck = (objects["age"] - objects["missed"] < CONFIRMED_AFTER) & (not rules.trusts_pieces)
         patience = np.minimum(patience, np.where(is_speck, 0, 3 * objects["lone"]))
         is_gone = (objects["missed"] > patience) | (has_withered & ~objects["is_marked"])
@@ -253,7 +284,9 @@ class Linker:
         self.news.specks += objects["id"][
             is_gone & (objects["lone"] < CONFIRMED_AFTER) & (objects["age"] <= HINDSIGHT) & (not rules.trusts_pieces)
         ].tolist()
-        for id_, missed in objects[is_gone & ~at_border & ~is_speck & ~objects["is_hidden"]][["id", "missed"]].tolist():
+        for id_, missed in objects[is_gone & ~may_have_left & ~is_speck & ~objects["is_hidden"]][
+            ["id", "missed"]
+        ].tolist():
             last = self._step - missed
             self.news.doubts.append(Doubt(last, min(last + 1, self._step), (id_,), "vanished in the open", 0.6))
         self.objects = objects[~is_gone]

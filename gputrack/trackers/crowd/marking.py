@@ -14,10 +14,14 @@ SAME_BOX = 0.45
 """The overlap of boxes at which a piece is the object that was marked."""
 
 
+def boxes_of(pieces: Pieces) -> np.ndarray:
+    regions = encode(pieces.runs, pieces.starts).regions
+    return np.hstack([regions[:, :2], regions[:, 2:] - regions[:, :2]])
+
+
 def box_overlaps(boxes: np.ndarray, pieces: Pieces) -> np.ndarray:
     """The intersection over union of each box with each piece's."""
-    regions = encode(pieces.runs, pieces.starts)[0]
-    own = np.hstack([regions[:, :2], regions[:, 2:] - regions[:, :2]])
+    own = boxes_of(pieces)
     common = overlap_area(boxes[:, None], own)
     return common / (boxes[:, 2:].prod(axis=1)[:, None] + own[:, 2:].prod(axis=1) - common)
 

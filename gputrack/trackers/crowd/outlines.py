@@ -1,14 +1,39 @@
 """From objects' runs to the run-length code of ``Outline``."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gputrack.backends.cpu.jit import kernel
+from gputrack.backends.cpu.jit import inline, kernel
 from gputrack.trackers.crowd.pieces import ROW, START, STOP
 
 
+class Coded(NamedTuple):
+    """Outlines, as ``PackedEstimates`` holds them."""
+
+    regions: np.ndarray
+    spans: np.ndarray
+    run_lengths: np.ndarray
+    run_values: np.ndarray
+
+
+@inline
+def bounds(runs: np.ndarray) -> tuple[np.int64, np.int64, np.int64, np.int64]:
+    """The left, top, right and bottom of one or more runs."""
+    left, top, right, bottom = runs[0, START], runs[0, ROW], runs[0, STOP], runs[0, ROW]
+    for run in range(1, len(runs)):
+        left, right = min(left, runs[run, START]), max(right, runs[run, STOP])
+        top, bottom = min(top, runs[run, ROW]), max(bottom, runs[run, ROW])
+    return np.int64(left), np.int64(top), np.int64(right), np.int64(bottom) + 1
+
+
+def encode(runs: np.ndarray, starts: np.ndarray) -> Coded:
+    """Outlines of whole pixels, from runs that are grouped by object."""
+    return Coded(*_encode(runs, starts))
+
+
 @kernel
-def encode(runs: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The regions, spans, lengths and values of ``PackedEstimates``, from runs that are grouped by object."""
+def _encode(runs: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     count = len(starts) - 1
     regions, spans = np.zeros((count, 4), np.int32), np.zeros((count, 2), np.int64)
     lengths, values, used = np.empty(2 * len(runs) + count, np.int32), np.empty(2 * len(runs) + count, np.uint8), 0
@@ -16,14 +41,13 @@ def encode(runs: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray
         first, end = starts[row], starts[row + 1]
         if first == end:
             continue
-        left, right, is_sorted = runs[first, START], runs[first, STOP], True
+        left, top, right, bottom = bounds(runs[first:end])
+        width, is_sorted = right - left, True
         for run in range(first + 1, end):
-            left, right = min(left, runs[run, START]), max(right, runs[run, STOP])
             is_sorted &= (runs[run - 1, ROW], runs[run - 1, START]) < (runs[run, ROW], runs[run, START])
         if not is_sorted:  # it is made of several pieces
             own = runs[first:end]
             runs[first:end] = own[np.argsort(own[:, ROW].astype(np.int64) * right + own[:, START])]
-        top, bottom, width = runs[first, ROW], runs[end - 1, ROW] + 1, right - left
         regions[row, 0], regions[row, 1], regions[row, 2], regions[row, 3] = left, top, right, bottom
 
         spans[row, 0], done = used, 0

@@ -193,7 +193,7 @@ def part(
         elif row != NONE or hosts[piece] != NONE:
             row = hosts[piece] if row == NONE else row
             add_sums(pieces.sums[piece], sums[row])
-            is_whole[row] = True
+            is_whole[row] |= seats[row] == piece  # a fragment does not move an object that shares its piece
             for run in range(len(own)):
                 runs[count, ROW], runs[count, START], runs[count, STOP] = own[run, ROW], own[run, START], own[run, STOP]
                 runs[count, REGION] = row

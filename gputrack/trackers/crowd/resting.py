@@ -31,17 +31,22 @@ class Resting(NamedTuple):
     kind: Kind
     """Of the objects that move freely if ``some_move``, and otherwise of these."""
     some_move: bool
+    is_cluttered: bool
+    """Much that stands out is scenery, so being like the movers does not make a patch an object."""
 
 
 def _are_fringes(movers: list[np.ndarray], moving: Kind, at_rest: np.ndarray, still: Kind) -> bool:
     """Whether what changes may be only a part of what rests: twitching legs, growing tips, or cells that bleach."""
+    at_rest = widened(at_rest, 2)  # an edge that shakes changes the pixels beside it
     changed = [excess > EDGE * moving.contrast for excess in movers]
     in_place = sum(np.count_nonzero(each & at_rest) for each in changed) / sum(map(np.count_nonzero, changed))
     return moving.area < 0.5 * still.area or in_place > 0.5
 
 
-def find_resting(view: Sided, sigma: float, noise: float, edge: float, count: int | None) -> Resting | None:
-    """None if nothing stands out, moving or still."""
+def find_resting(
+    view: Sided, sigma: float, noise: float, edge: float, count: int | None, is_cluttered: bool
+) -> Resting | None:
+    """None if nothing stands out, moving or still. ``is_cluttered`` is what a sharper look has shown."""
     still, excess = still_kind(view, sigma)
     movers = view.movers(sigma)
     moving = typical_kind(movers, noise)
@@ -67,7 +72,8 @@ def find_resting(view: Sided, sigma: float, noise: float, edge: float, count: in
         sleepers = np.sort(spots.areas[is_alike & ~is_vacated])[-2:].sum()
         opposite = Spots.above(excess_over(view.floor, view.median, sigma), threshold)
         clutter = spots.areas[~is_vacated & ~spots.is_wall].sum() - sleepers + opposite.areas[~opposite.is_wall].sum()
-        if clutter > _CLUTTER * excess.size:
+        is_cluttered |= bool(clutter > _CLUTTER * excess.size)
+        if is_cluttered:
             chosen &= vacated > _WHOLLY_VACATED
         else:
             is_alike &= spots.peaks > _LIKE_A_MOVER * (still or moving).contrast
@@ -76,4 +82,4 @@ def find_resting(view: Sided, sigma: float, noise: float, edge: float, count: in
             chosen[unmoved[np.argsort(-spots.peaks[unmoved])][:wanted]] = True
     # With their faint rims, but not with a wall that one of them lies against.
     mask = widened(spots.mask(chosen), 2 + 0.15 * np.sqrt(kind.area)) & ~spots.mask(~chosen)
-    return Resting(mask, int(chosen.sum()), kind, moving is not None)
+    return Resting(mask, int(chosen.sum()), kind, moving is not None, is_cluttered)

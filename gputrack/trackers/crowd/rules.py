@@ -29,6 +29,8 @@ class Rules:
     thickness: float = 0.0
     """Of a typical body; 0 if it is not known."""
     most_area: float = math.inf
+    intruder_area: float = math.inf
+    """A piece this large is a hand, a lid or the shadow of one. No object starts while it is in view."""
     chromas: np.ndarray | None = None
     """``(examples, 2)``: a new object's colour must be near one of these."""
 

@@ -4,6 +4,7 @@ Costs are negative log-likelihoods with heavy tails, so that no single surprise 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _CRAMPED_AT_ONCE = 15.0  # the same for an object that was alone: a crossing beg
 _TURNING = 2.0
 _FAR_FETCHED = 9.0  # above an object's cheapest piece; such offers would only tie a whole crowd into one dispute
 _MOST_SEATS = 8
+_RETURN = 0.85 * UNSEEN  # the most that a lost object pays for a piece, unless it may leap
+_STAYING_LOST = 1000.0  # if it may
 
 
 @inline
@@ -126,22 +129,30 @@ def seat(objects: np.ndarray, pieces: Pieces, habits: np.void, may_share: bool) 
     return assign(rows, seats, costs, len(objects), UNSEEN) // _MOST_SEATS  # NONE stays itself
 
 
+class Leaps(NamedTuple):
+    """Where lost objects may turn up, beyond the reach of their usual motion."""
+
+    reaches: np.ndarray
+    """For each lost object, in pixels."""
+    are_landings: np.ndarray
+    """For each free piece, whether a leap may end in it."""
+
+
 @kernel
-def _price_returns(
-    lost: np.ndarray, free: np.ndarray, habits: np.void, anywhere: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    reaches = 2 * _reaches(lost, habits) + (1e5 if anywhere else 0)
-    pairs = near_pairs(lost, reaches, free, np.zeros(len(free)))
+def _price_returns(lost: np.ndarray, free: np.ndarray, habits: np.void, leaps: Leaps) -> tuple[np.ndarray, np.ndarray]:
+    pairs = near_pairs(lost, np.maximum(2 * _reaches(lost, habits), leaps.reaches), free, np.zeros(len(free)))
     costs = np.empty(len(pairs))
     for pair in range(len(pairs)):
-        each, piece = lost[pairs[pair, 0]], free[pairs[pair, 1]]
-        spread = uncertainty(each, habits) + 0.3 * length(each)
-        costs[pair] = 3 * math.log(1 + squared_distance(each, piece) / spread**2)
-        costs[pair] += trait_cost(piece["traits"], each["traits"], habits["spreads"])
+        i, p = pairs[pair]
+        each, piece = lost[i], free[p]
+        spread, squared = uncertainty(each, habits) + 0.3 * length(each), squared_distance(each, piece)
+        cost = 3 * math.log(1 + squared / spread**2) + trait_cost(piece["traits"], each["traits"], habits["spreads"])
+        may_leap = leaps.are_landings[p] and squared <= leaps.reaches[i] ** 2
+        costs[pair] = cost if may_leap or cost < _RETURN else math.inf
     return pairs, costs
 
 
-def reseat(lost: np.ndarray, free: np.ndarray, habits: np.void, anywhere: bool) -> np.ndarray:
+def reseat(lost: np.ndarray, free: np.ndarray, habits: np.void, leaps: Leaps) -> np.ndarray:
     """A second chance, from farther away: the row of ``free``, or NONE, for each of ``lost``."""
-    pairs, costs = _price_returns(lost, free, habits, anywhere)
-    return assign(pairs[:, 0], pairs[:, 1], costs, len(lost), 1000.0 if anywhere else 0.85 * UNSEEN)
+    pairs, costs = _price_returns(lost, free, habits, leaps)
+    return assign(pairs[:, 0], pairs[:, 1], costs, len(lost), _STAYING_LOST if leaps.reaches.any() else _RETURN)

@@ -11,6 +11,9 @@ from gputrack.trackers.parts.scene import BRIGHT, floor_of
 FLOOR_WINDOW = 0.4  # of the frame's shorter side
 VACATED = 0.1  # the share of a still patch that must be left at some time
 _MOST_BLOTCHES = 2.0  # intensities of noise, such as a codec's, that may be smoother than the sensor's
+_SCENERY = 0.01  # of the frame
+_PACKED, _OFF_THE_FLOOR = 0.3, 15  # the share of the frame that is this many levels from the floor
+_BULGING = 0.3
 _TWO_TONED = 0.72  # the share of the variance that lies between two classes of pixels; a Gaussian has 0.64
 
 
@@ -48,6 +51,11 @@ class Sided(NamedTuple):
     def vacated(self, spots: Spots, sigma: float, threshold: float) -> np.ndarray:
         """How much of each patch of the median picture is empty at some time."""
         return spots.share_in(excess_over(self.median, self.emptiest, sigma) > threshold)
+
+    def has_scenery(self, contrast: float) -> bool:
+        """Whether much lies on the other side of the floor from objects of this contrast."""
+        opposite = excess_over(self.floor, self.pictures[0], 1.0) > int(0.25 * contrast)
+        return bool(np.count_nonzero(opposite) > _SCENERY * opposite.size)
 
     def movers(self, sigma: float) -> list[np.ndarray]:
         """What stands out both in time and in space. The place that a resting animal has left does only the first."""
@@ -92,21 +100,42 @@ def _halo_share(inner: Sided, outer: Sided) -> float:
     return float(np.mean(widened(opposite > 0.15 * contrast, 1)[rim])) if rim.any() else 0.0
 
 
+def _bulging(picture: np.ndarray) -> float:
+    """From -1 if all edges curve round what is dark, to 1 if they all curve round what is bright."""
+    votes = []
+    for level in (picture, cv2.pyrDown(picture)):  # the edges of large objects show their curve only from afar
+        smooth = cv2.GaussianBlur(level.astype(np.float32), (0, 0), 1.2)
+        x, y, xx, xy, yy = (cv2.Sobel(smooth, -1, *orders) for orders in ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2)))
+        curvature, strength = 2 * xy * x * y - xx * y * y - yy * x * x, x * x + y * y
+        votes.append(float(np.average(np.sign(curvature), weights=strength + 1e-9)))
+    return max(votes, key=abs)
+
+
+def _side_of_packed(bright: Sided, dark: Sided) -> Sided | None:
+    """Between packed objects, the gaps stand out as much as they do. None if the picture does not tell them apart."""
+    picture = bright.pictures[-1]
+    smooth = blurred(picture, 1.0)
+    is_packed = np.mean(cv2.absdiff(smooth, bright.floor) > _OFF_THE_FLOOR) > _PACKED
+    if is_packed and abs(bulging := _bulging(picture)) > _BULGING:  # objects bulge into the gaps
+        return bright if bulging > 0 else dark
+    if is_two_toned(picture):  # gaps are all of one level, and objects are not
+        low, dim, light, high = np.quantile(smooth[::2, ::2], (0.01, 0.15, 0.85, 0.99))
+        if max(dim - low, high - light) > 1.5 * min(dim - low, high - light):
+            return bright if high - light > dim - low else dark
+    return None
+
+
 def choose_side(bright: Sided, dark: Sided, noise: float) -> Sided:
     views = bright, dark
     energies = np.array([np.mean([_energy(excess) for excess in view.movers(1.0)]) for view in views])
     if energies.max() < 30 * noise**4 * bright.median.size or energies.max() < 3 * energies.min():
         kinds = [still_kind(view, 1.0)[0] for view in views]
         energies += [0 if kind is None else 0.3 * kind.contrast**4 * kind.area * kind.number for kind in kinds]
-    # Between packed objects, the gaps stand out as much as they do. But gaps are all of one level, and objects are not.
-    if energies.max() < 100 * energies.min() and is_two_toned(bright.pictures[-1]):
-        low, dim, light, high = np.quantile(blurred(bright.pictures[-1], 1.0)[::2, ::2], (0.01, 0.15, 0.85, 0.99))
-        if max(dim - low, high - light) > 1.5 * min(dim - low, high - light):
-            return bright if high - light > dim - low else dark
+    is_close = energies.max() < 100 * energies.min()
+    if is_close and (packed := _side_of_packed(bright, dark)) is not None:
+        return packed
     stronger, weaker = views if energies[0] >= energies[1] else views[::-1]
     # Phase contrast rings a cell with a halo that may outshine it. The halo surrounds the cell, not the cell the halo.
-    if energies.max() < 100 * energies.min() and _halo_share(weaker, stronger) > max(
-        0.6, _halo_share(stronger, weaker)
-    ):
+    if is_close and _halo_share(weaker, stronger) > max(0.6, _halo_share(stronger, weaker)):
         return weaker
     return stronger

@@ -16,7 +16,7 @@ from gputrack.trackers.crowd.by_contrast import ContrastFinder
 from gputrack.trackers.crowd.by_look import LookFinder
 from gputrack.trackers.crowd.by_rims import BORN, RimFinder
 from gputrack.trackers.crowd.finder import Necks, PieceFinder
-from gputrack.trackers.crowd.marking import SAME_BOX, box_overlaps, ellipse_in
+from gputrack.trackers.crowd.marking import SAME_BOX, box_overlaps, boxes_of, ellipse_in
 from gputrack.trackers.crowd.rules import Rules
 from gputrack.trackers.crowd.spots import blurred, weighted_quantile, widened
 from gputrack.trackers.crowd.survey import survey
@@ -25,9 +25,12 @@ from gputrack.trackers.parts.scene import BRIGHT, DARK, THRESHOLD, ZERO, Levels,
 _ROUND = 1.8  # length over thickness
 _LEAST_AREA = 0.3  # of the typical
 _LEAST_PEAK = 0.56  # of the typical contrast
+_INTRUDER, _INTRUDER_SHARE = 10.0, 0.01  # times the area of the whole crowd, and the least share of the frame
+_FEW_CLUMPS = 1.25  # bodies for each patch
 _CLEAR = 1.25  # times the threshold
 _EXAMPLES_FOUND = 0.6  # the share of the examples that a method must find by itself
 _CLEAR_RIM = 110  # the score of the examples, out of 255
+_ALIKE_RIM, _ALIKE_AREA = 0.8, 2.5  # of the examples' score, and times their area either way
 _HOLLOW = 0.45
 _SOLID = 0.45  # of a piece's ellipse; a rim is hollow
 
@@ -91,6 +94,11 @@ def _by_rims(backend: Backend, first: Frame, boxes: np.ndarray, given: Given) ->
     """One method, or none if the examples have no clear rims."""
     finder = RimFinder(backend, given.arena, first, boxes)
     if finder.example_score >= _CLEAR_RIM:
+        # A few examples are a poor sample of the crowd, so the rim is learned again with their clearest likenesses.
+        pieces = finder.find(first)
+        is_alike = np.abs(np.log(pieces.table["area"] / (np.pi * finder.radius**2))) < np.log(_ALIKE_AREA)
+        likenesses = boxes_of(pieces)[is_alike & (pieces.table["peak"] >= _ALIKE_RIM * finder.example_score)]
+        finder = RimFinder(backend, given.arena, first, np.vstack([boxes, likenesses]))
         area, least_peak = np.pi * finder.radius**2, BORN * finder.example_score
         rules = Rules(
             given.count, given.divisions, area, 0.05 * area, least_peak, are_cells=True, pieces_are_whole=True
@@ -118,12 +126,15 @@ def _by_contrast(backend: Backend, samples: Sequence[Frame], first: Frame, given
     finder, area = ContrastFinder(backend, given.arena, found, necks), found.area
     if parts_at_necks and len(table := finder.find(samples[len(samples) // 2]).table):
         area = min(area, weighted_quantile(table["area"], table["area"]))  # the survey saw clumps
+        if np.count_nonzero(table["area"] >= _LEAST_AREA * area) < _FEW_CLUMPS * found.number:
+            necks = Necks.between(found.thickness, is_round, seldom_touch=True)
+            finder = ContrastFinder(backend, given.arena, found, necks)
     # A newcomer must be clear of the threshold, and an animal must be stronger than a shadow.
     least_contrast = max(_CLEAR * found.scene.threshold, 0 if found.are_cells else _LEAST_PEAK * found.contrast)
     least_peak = ZERO + least_contrast / found.scene.threshold * (THRESHOLD - ZERO)
-    rules = Rules(
-        given.count, given.divisions, area, _LEAST_AREA * area, least_peak, found.are_cells, thickness=found.thickness
-    )
+    rules = Rules(given.count, given.divisions, area, _LEAST_AREA * area, least_peak, found.are_cells)
+    intruder_area = max(_INTRUDER * max(found.total_area, area), _INTRUDER_SHARE * np.prod(first.shape))
+    rules = replace(rules, thickness=found.thickness, intruder_area=np.inf if found.are_cells else intruder_area)
     for _ in range(3 if parts_at_necks else 0):  # the first frame may be far brighter than the samples
         pieces = finder.find(first)
         finder.learn(pieces, pieces.table["area"] >= rules.least_area)

@@ -9,6 +9,7 @@ import numpy as np
 from gputrack.frame import Frame
 from gputrack.session.engine import NothingToTrack
 from gputrack.trackers.crowd.bodies import SPINDLY_EDGE, is_spindly, measure_build
+from gputrack.trackers.crowd.camera import scenery_slides
 from gputrack.trackers.crowd.emptying import colour_scene, scene_under_cells, scene_without
 from gputrack.trackers.crowd.resting import find_resting
 from gputrack.trackers.crowd.sides import FLOOR_WINDOW, Sided, choose_side, is_two_toned, spread
@@ -18,7 +19,6 @@ from gputrack.trackers.crowd.spots import (
     excess_over,
     noise_between,
     typical_kind,
-    widened,
 )
 from gputrack.trackers.parts.scene import (
     BRIGHT,
@@ -55,6 +55,8 @@ class Survey:
     """Of bodies in a typical frame."""
     are_cells: bool
     """Many of them keep their places."""
+    total_area: float
+    """Of all bodies in a typical frame."""
 
     @property
     def smoothing(self) -> float:
@@ -78,13 +80,15 @@ def survey(
     )
     view = choose_side(bright, dark, bright.noise(1.0)) if side is None else dark if side == DARK else bright
 
-    sigma, edge = 1.0, EDGE
+    sigma, edge, is_cluttered = 1.0, EDGE, False
     for is_last in (False, True):
         noise = view.noise(sigma)
         # Patches can be counted against the count only once they are known to be bodies, and not limbs.
-        if (resting := find_resting(view, sigma, noise, edge, count if is_last and edge == EDGE else None)) is None:
+        bodies = count if is_last and edge == EDGE else None
+        if (resting := find_resting(view, sigma, noise, edge, bodies, is_cluttered)) is None:
             kind = None
             break
+        is_cluttered = resting.is_cluttered
         is_settled = are_cells or (resting.number >= max(_MANY, 0.4 * resting.kind.number) and edge == EDGE)
         scene = (
             scene_under_cells(view, resting.kind, sigma)
@@ -94,13 +98,13 @@ def survey(
         excesses = [excess_over(picture, scene, sigma) for picture in view.pictures]
         if (kind := typical_kind(excesses, noise, edge)) is None:
             break
-        if resting.some_move and not is_settled:
+        if (resting.some_move or edge == SPINDLY_EDGE) and not is_settled:
             kind = Kind(min(kind.contrast, resting.kind.contrast), min(kind.area, resting.kind.area), kind.number)
         thickness, elongation = measure_build(excesses[len(excesses) // 2], kind)
         if is_last:
             break
         # Spindly and large bodies are measured again, as they will be seen.
-        if not are_cells and is_spindly(view, np.where(widened(resting.mask, 8), view.floor, scene), kind, noise):
+        if not are_cells and is_spindly(view, scene, resting, kind, noise):
             edge = SPINDLY_EDGE
         elif _SMOOTHING * thickness > 1.5:
             sigma = _SMOOTHING * thickness
@@ -108,7 +112,10 @@ def survey(
             break
 
     is_clear = are_cells or (kind is not None and kind.contrast > 12 * view.unrest(sigma))
-    if not is_clear and camera_moves(pictures, median) and not is_two_toned(pictures[0]):
+    is_restless = not is_clear and camera_moves(pictures, median) and not is_two_toned(pictures[0])
+    # Cells may drift together, and so may anything on a plain floor: neither needs the scene to stay in its place.
+    needs_scene = kind is not None and not is_settled and view.has_scenery(kind.contrast)
+    if is_restless or (needs_scene and scenery_slides(pictures)):
         raise NothingToTrack("the camera moves, and CrowdTracker needs a fixed one; mark the objects for MultiTracker")
     if kind is None or resting is None:
         raise NothingToTrack("nothing stands out from the scene; mark a few of the objects as examples")
@@ -123,4 +130,5 @@ def survey(
         if colour is not None:
             picture, chosen_side = colour, EITHER
     empty = EmptyScene(np.ascontiguousarray(picture), samples.levels, samples.probes, chosen_side, threshold)
-    return Survey(empty, noise, kind.contrast, kind.area, thickness, elongation, kind.number, is_settled)
+    total_area = float(np.median([np.count_nonzero(excess > int(threshold)) for excess in excesses]))
+    return Survey(empty, noise, kind.contrast, kind.area, thickness, elongation, kind.number, is_settled, total_area)
