@@ -88,7 +88,8 @@ def open_review(job: Job, video: str | None, device: str) -> Opened:
 
 def _holds_frames(folder: Path) -> bool:
     """Whether results were written into the very folder of images that was tracked."""
-    video = read_record(folder).get("job", {}).get("video")
+    record = read_record(folder)
+    video = (record.get("source") or {}).get("path") or record.get("job", {}).get("video")
     return video is not None and Path(video).resolve() == folder.resolve()
 
 
@@ -124,10 +125,6 @@ def _results(folder: Path, video: str | None, device: str) -> _Subject:
     marks = MarksFile.read(Path(job.marks)) if job.marks else None
     masks = mask_files(folder)
     setup = marks.setup if marks else marked_jobs.setup_of(job)
-    if "job" not in read_record(folder):  # a program wrote them, and kept no options
-        if not masks:
-            raise ValueError(f"{folder} has no masks to review; give gputrack review the video instead")
-        setup = Setup(first=min(masks), stop=max(masks) + 1)
     measures = marked_jobs.measures_of(job)
     if marks:
         measures = marks.measures.model_copy(update=measures.model_dump(exclude_none=True))
@@ -156,16 +153,25 @@ def _tracked_again(job: Job, folder: Path, device: str) -> Path:
 def _recorded_job(folder: Path, video: str | None) -> Job:
     """With its paths made good: they are recorded as typed, in a folder that is not."""
     record: dict[str, Any] = read_record(folder)
-    if "job" not in record:
-        if video is None:
-            raise ValueError(f"{folder} does not say which video it is of; name it with --video")
-        return Job(video, str(folder))
-    job = Job.from_record(record, str(folder))
+    source = record.get("source") or {}
+    if "job" in record:
+        job = Job.from_record(record, str(folder))
+    elif footage := video or source.get("path"):  # a program wrote them
+        channels = ",".join(map(str, source.get("channels") or ())) or None
+        numbers = list(mask_files(folder))
+        if not numbers:
+            raise ValueError(f"{folder} has no masks to review; give gputrack review the video instead")
+        frames = f"{numbers[0]}:{numbers[-1] + 1}"
+        job = Job(footage, str(folder), frames=frames, channels=channels, series=source.get("series"))
+    else:
+        raise ValueError(f"{folder} does not say which video it is of; name it with --video")
     places = dict(zip(job.paths(), record.get("inputs", {}).get("places", ()), strict=False))
 
     def candidates(name: str) -> Iterator[Path]:
         if name in places:
             yield folder / places[name]
+        if name == job.video and source:
+            yield Path(source["path"])
         yield from (home / name for home in (*folder.resolve().parents, Path()))
 
     def located(name: str) -> str:

@@ -9,6 +9,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from gputrack.geometry import Shape
 from gputrack.io.claim import RECORD, claim
 from gputrack.io.files import naming, write_whole
@@ -85,9 +87,19 @@ class ResultWriter:
         scale = self._measurer.scale
         progress = {"version": RECORD_VERSION, "finished": finished, "frames": self.count, "outputs": self.outputs}
         units = {"pixel_size": scale.width, "pixel_height": scale.height, "length_unit": scale.unit}
-        return json.dumps({**progress, "fps": self.measuring.fps, **units, **self._notes}, indent=1).encode() + b"\n"
+        record = {**progress, "fps": self.measuring.fps, **units, "source": self._source_note(), **self._notes}
+        return json.dumps(record, indent=1).encode() + b"\n"
+
+    def _source_note(self) -> dict[str, Any] | None:
+        """So that the results can be opened with their footage, wherever the program ran."""
+        if (path := self._origin.path) is None:
+            return None
+        channels = None if self._origin.channels is None else np.atleast_1d(self._origin.channels).tolist()
+        series = None if self._origin.series is None else int(self._origin.series)
+        return {"path": str(path), "channels": channels, "series": series}
 
     def _open(self, first: Result) -> None:
+        self._origin = first.origin
         self._measurer = Measurer(self.measuring, first.origin, first.frame_shape)
         for path in claim(self.folder, self.outputs, self._overwrite):
             path.unlink(missing_ok=True)

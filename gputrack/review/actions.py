@@ -86,12 +86,12 @@ Action: TypeAlias = Annotated[Fix | FindAll | Export | Command, Field(discrimina
 
 def steps_for(fix: Fix, history: History, reel: Reel) -> list[Step]:
     """Nothing is changed yet."""
+    view = history.view
+    if isinstance(fix, AddBox | AddStroke | Rename) and fix.id is not None:
+        view.require_object(fix.id)
     if not isinstance(fix, AddBox | AddStroke):
         return [fix]
-    view = history.view
     view.require_frame(fix.frame)
-    if fix.id is not None:
-        view.require_object(fix.id)
     id_, sheet = fix.id or view.state.highest_id + 1, view.sheet(fix.frame)
     mark = Box(frame=fix.frame, id=id_, box=fix.box) if isinstance(fix, AddBox) else _painted(fix, id_, history, reel)
     if fix.id is None or not sheet.is_tracked or not (view.state.crowd or history.source.has_own_pixels):

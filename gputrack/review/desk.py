@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -23,7 +23,6 @@ from gputrack.review.state import BACKWARDS, FORWARDS, Change
 from gputrack.review.steps import Box, Find, Paint, Step, Swap, Track
 from gputrack.review.store import STORE_NAME, Store
 from gputrack.review.timeline import Timeline
-from gputrack.session.marks import Mark
 
 SAVE_EVERY = 0.5
 """Seconds of tracking that a killed server can lose."""
@@ -40,7 +39,7 @@ class _Stopped(Exception):
 @dataclass
 class Task:
     kind: str
-    """``opening``, ``tracking``, ``spreading`` or ``exporting``."""
+    """``opening`` saved steps, ``preparing`` the tracker, ``tracking``, ``spreading`` or ``exporting``."""
     frame: int | None = None
     is_stopped: bool = False
 
@@ -58,18 +57,20 @@ class Desk:
         self.is_finished = threading.Event()
         self.timeline = Timeline(source.sure_score)
         self._lock, self._serials = threading.RLock(), count(1)
-        self._left: Sequence[Step] = ()
+        self._is_tracking = False
+        """A step has begun in the history, and has yet to be ended."""
         folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             store = stack.enter_context(closing(Store(folder / STORE_NAME)))
             store.rest_on(source.fingerprint())
             self.history = History(source, store)
             self._left = self.history.restore(marks.steps)
+            """The saved steps that have yet to be applied."""
             self.save()
             self.reel = stack.enter_context(closing(Reel(source, lambda: self.task is not None)))
             self._worker = stack.enter_context(ThreadPoolExecutor(1, "gputrack-review"))
             self._closers = stack.pop_all()
-        self._start(Task("opening"), self._open)
+        self._start(Task("opening" if self._left else "preparing"), self._open)
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +81,8 @@ class Desk:
 
     @property
     def marks(self) -> MarksFile:
-        return self._marks.model_copy(update={"steps": (*self.history.steps, *self._left), "is_partial": False})
+        steps = self._marks.steps if self._left else self.history.steps
+        return self._marks.model_copy(update={"steps": steps, "is_partial": False})
 
     @property
     def is_stuck(self) -> bool:
@@ -91,7 +93,7 @@ class Desk:
         """Gives what the page should know of the outcome. An action that is refused changes nothing."""
         with self._lock:
             if self._is_doing("opening"):
-                raise Busy("the video is still being opened; try again in a moment")
+                raise Busy("the saved work is still being opened; try again in a moment")
             if self.is_stuck:
                 raise Busy("the saved marks could not be applied, so nothing can be added to them")
             if self._is_doing("exporting") and action.do != "stop":
@@ -201,14 +203,18 @@ class Desk:
         while self._left:
             self.history.apply(self._left[0], on_change=on_change)
             self._left = self._left[1:]
-        height, width = self.source.frame_shape
-        middle = Mark.checked(box=(width / 3, height / 3, width / 3, height / 3))
-        self.source.estimate_of(middle, 1, self.source.first_frame)
+        task.kind, task.frame = "preparing", None
+        self.source.warm_up()
 
     def _track(self, step: Track) -> None:
         if self.history.view.state.ends:
-            changes = self.history.begin(step)
+            changes = self._begin(step)
             self._start(Task("spreading" if step.fixes_only else "tracking"), lambda task: self._follow(task, changes))
+
+    def _begin(self, step: Track) -> Generator[Change, None, None]:
+        changes = self.history.begin(step)
+        self._is_tracking = True
+        return changes
 
     def _follow(self, task: Task, changes: Generator[Change, None, None]) -> None:
         saved, is_finished = time.monotonic(), False
@@ -232,8 +238,9 @@ class Desk:
                     self._end_tracking(is_finished, has_failed=not is_finished)
 
     def _end_tracking(self, is_finished: bool, has_failed: bool = False) -> None:
-        if not self.history.is_running:
+        if not self._is_tracking:
             return
+        self._is_tracking = False
         with self._saving():
             self.history.end(is_finished)
             if has_failed and isinstance(self.history.steps[-1], Find):  # it found nothing, so the old tracks stay
@@ -245,7 +252,7 @@ class Desk:
         self._stop()
         changes = None
         if self.history.view.state.ends and not export.is_partial:
-            changes = self.history.begin(Track())
+            changes = self._begin(Track())
 
         def work(task: Task) -> None:
             if changes is not None:

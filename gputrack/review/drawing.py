@@ -26,9 +26,14 @@ class Look:
             self._gain = float(255 / ((high - low) * (1 + _HEADROOM)))
             self._offset = float(-low * self._gain)
 
-    def picture(self, frame: Frame) -> np.ndarray:
-        """8-bit RGB."""
-        return to_rgb8(Frame(frame.pixels, frame.gain * self._gain, frame.offset * self._gain + self._offset))
+    def picture(self, frame: Frame, shrink: int = 1) -> np.ndarray:
+        """8-bit RGB, ``shrink`` times smaller each way. Whole factors are far quicker than others."""
+        pixels = frame.pixels
+        if shrink > 1:
+            height, width = (max(side // shrink, 1) for side in frame.shape)
+            pixels = np.ascontiguousarray(pixels, frame.pixel_type)
+            pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA).reshape(height, width, -1)
+        return to_rgb8(Frame(pixels, frame.gain * self._gain, frame.offset * self._gain + self._offset))
 
 
 def as_jpeg(picture: np.ndarray, quality: int) -> bytes:

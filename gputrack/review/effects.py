@@ -32,7 +32,6 @@ def changes_of(
             _check_edit(step, view)
             yield Change(view.state.edited(step))
         case Rename():
-            view.require_object(step.id)
             yield Change(view.state)
         case Draw():
             step.scene.check(source.frame_shape)

@@ -71,13 +71,12 @@ class Sweep:
                 self._finish(id_)
         marks, joined = self._join(still.number, sheet)
         estimates = self._session.step(still.frame, marks)
-        open_places = {end.place for end in self._state.ends}
         for id_ in [id_ for id_ in self._runners if id_ not in joined]:
             if id_ not in estimates or self._has_met_another(id_, estimates[id_], still.number, sheet):
                 self._finish(id_)
                 continue
             self._advance(self._runners[id_], estimates[id_], still.number, sheet)
-            if self._runners[id_].detour.has_rejoined or (id_, still.number, self._direction) in open_places:
+            if self._runners[id_].detour.has_rejoined:
                 self._finish(id_)
 
     def _join(self, number: int, sheet: Sheet) -> tuple[dict[int, Mark], list[int]]:

@@ -38,8 +38,6 @@ class History:
         self._undone: list[_Entry] = []
         """The last is the first to be redone."""
         self._absorbed = 0
-        self.is_running = False
-        """A long step has begun, and not ended."""
         self._show()
 
     def _show(self) -> None:
@@ -61,7 +59,6 @@ class History:
     def restore(self, steps: Sequence[Step]) -> Sequence[Step]:
         """Take from the store the results of as many of these steps as it has. Gives those that are left to apply."""
         self._store.roll_back()
-        self.is_running = False
         stored = self._store.steps()
         entries = [_Entry(_STEP.validate_json(row.step), State.model_validate_json(row.state)) for row in stored]
         shared = 0
@@ -95,14 +92,12 @@ class History:
             self._done, self._undone = done, undone
             self._show()
             raise
-        finally:
-            self.is_running = False
 
     def begin(self, step: Step, still_at: Callable[[int], Still] | None = None) -> Generator[Change, None, None]:
         """The step's changes. Asking for one does the work, but changes nothing yet."""
         self._store.drop_from(len(self._done))
         self._done.append(_Entry(step, self.view.state))
-        self._undone, self._absorbed, self.is_running = [], 0, True
+        self._undone, self._absorbed = [], 0
         self._show()
         return changes_of(step, self.source, lambda: self.view, still_at or self.source.still)
 
@@ -119,7 +114,6 @@ class History:
         self._write(self._stopped_here(), is_running=True)
 
     def end(self, is_finished: bool) -> None:
-        self.is_running = False
         if self._absorbed:
             self._write(self._done[-1].step if is_finished else self._stopped_here(), is_running=False)
             return

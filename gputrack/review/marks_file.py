@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
+from pydantic_core import to_json
 
 from gputrack.geometry import Shape
 from gputrack.io import Footage, read_frames
@@ -104,9 +105,8 @@ class MarksFile(Model):
     def read(cls, path: Path) -> Self:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"{path} is too large for a marks file; the limit is {MAX_BYTES // 2**20} MiB")
-        content = path.read_bytes()
         try:
-            head = json.loads(content)
+            head = json.loads(path.read_bytes())
         except (ValueError, RecursionError):
             head = None
         if not isinstance(head, dict) or head.get("format") != _FORMAT:
@@ -114,7 +114,7 @@ class MarksFile(Model):
         if head.get("version") != _VERSION:
             raise ValueError(f"{path} has format version {head.get('version')}; this gputrack reads version {_VERSION}")
         try:
-            marks = cls.model_validate_json(content)
+            marks = cls.model_validate(head, strict=False)  # its own JSON parser refuses paths that are not UTF-8
         except ValidationError as error:
             raise ValueError(f"{path} is damaged: {explain(error)}") from None
         return marks._with_paths(lambda name: str((path.parent / name).resolve()))
@@ -131,7 +131,7 @@ class MarksFile(Model):
 
         marks = self._with_paths(relative)
         head = json.dumps(marks.model_dump(exclude={"steps"}, exclude_none=True)).removesuffix("}")
-        steps = (json.dumps({"do": step.do} | step.model_dump(exclude_defaults=True)) for step in marks.steps)
+        steps = (to_json({"do": step.do} | step.model_dump(exclude_defaults=True)).decode() for step in marks.steps)
         return head + ', "steps": [\n' + ",\n".join(steps) + "\n]}\n"
 
     def _with_paths(self, change: Callable[[str], str]) -> Self:

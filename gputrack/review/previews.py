@@ -6,9 +6,6 @@ import threading
 from array import array
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import replace
-
-import cv2
 
 from gputrack.review.drawing import Look, as_jpeg
 from gputrack.review.source import Source
@@ -41,8 +38,7 @@ class Previews:
     def _make(self) -> None:
         height, width = self._source.frame_shape
         pixels = min(_MOST_PIXELS, MOST_BYTES / _BYTES_A_PIXEL / len(self._source.frames))
-        shrink = math.ceil(math.sqrt(height * width / pixels))  # whole factors are far quicker
-        size = max(width // shrink, 1), max(height // shrink, 1)
+        shrink = math.ceil(math.sqrt(height * width / pixels))
         # With a full disk or a damaged frame, the rest is shown by seeking, which reports any fault.
         with suppress(OSError, ValueError), closing(self._source.open().shots()) as shots:
             for shot in shots:
@@ -50,9 +46,7 @@ class Previews:
                     pass
                 if self._closing.is_set() or self._ends[-1] > MOST_BYTES:
                     return
-                frame = self._source.check(shot.image)
-                small = cv2.resize(frame.pixels, size, interpolation=cv2.INTER_AREA).reshape(*size[::-1], -1)
-                self._append(as_jpeg(self._look.picture(replace(frame, pixels=small)), _QUALITY))
+                self._append(as_jpeg(self._look.picture(self._source.check(shot.image), shrink), _QUALITY))
 
     def _append(self, jpeg: bytes) -> None:
         with self._lock:

@@ -1,6 +1,7 @@
 """Any frame of the video, soon, in bounded memory."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from gputrack.review.state import Still
 
 _KEPT_BYTES = 128 * 2**20
 _QUALITY = 90
+_UNDISTURBED = 0.2  # seconds for which previews leave the cores to whoever asked for a frame
 _READ_ON = 12  # frames; one that is no further ahead is reached sooner by reading on than by a seek
 
 
@@ -33,16 +35,25 @@ class Reel:
         self._next = 0  # the number that ``_shots`` gives next
         self._lock, self._keeping = threading.Lock(), threading.Lock()
         is_direct = isinstance(self._footage, Numbered)
-        self.previews = None if is_direct else Previews(source, self.look, lambda: is_busy() or self._lock.locked())
+        self._last_use = 0.0
+        self.previews = None if is_direct else Previews(source, self.look, lambda: is_busy() or self._is_in_use)
 
-    def picture(self, number: int, allow_preview: bool) -> Picture:
-        """A preview stands in only for a frame that would need a seek."""
-        needs_seek = number not in self._kept and not self._is_just_ahead(number)
-        if allow_preview and needs_seek and self.previews and (jpeg := self.previews.get(number)):
-            return Picture(jpeg, is_preview=True)
+    @property
+    def _is_in_use(self) -> bool:
+        return self._lock.locked() or time.monotonic() < self._last_use + _UNDISTURBED
+
+    def picture(self, number: int) -> Picture:
         return Picture(as_jpeg(self.look.picture(self.still(number).frame), _QUALITY), is_preview=False)
 
+    def quick_picture(self, number: int, shrink: int) -> Picture:
+        """``shrink`` times smaller each way or, for a frame that would need a seek, its preview if there is one yet."""
+        needs_seek = number not in self._kept and not self._is_just_ahead(number)
+        if needs_seek and self.previews and (jpeg := self.previews.get(number)):
+            return Picture(jpeg, is_preview=True)
+        return Picture(as_jpeg(self.look.picture(self.still(number).frame, shrink), _QUALITY), is_preview=shrink > 1)
+
     def still(self, number: int) -> Still:
+        self._last_use = time.monotonic()
         if (still := self._kept.get(number)) is not None:  # without the lock, so that a stroke waits for no seek
             return still
         with self._lock:
@@ -59,6 +70,7 @@ class Reel:
         self._shots, self._next = shots, number + 1
         still = Still(number, shot.time, self._source.check(shot.image))
         self.keep(still)
+        self._last_use = time.monotonic()
         return still
 
     def keep(self, still: Still) -> None:

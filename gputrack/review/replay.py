@@ -1,5 +1,6 @@
 """The results of a marks file, with no page."""
 
+import warnings
 from collections.abc import Callable, Generator
 from contextlib import closing
 
@@ -17,6 +18,8 @@ def replay(
     """Take every step again, track whatever they left open, and give each frame's result. ``on_frame`` may raise."""
     source = Source(video, marks.setup, device)
     source.require_shape(marks.frame_shape)
+    if source.damage:
+        warnings.warn(f"{source.damage}; only the frames before that are tracked", stacklevel=1)
     with closing(Store()) as store:
         history = History(source, store)
         for step in marks.steps if marks.is_partial else (*marks.steps, Track()):

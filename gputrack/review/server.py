@@ -1,5 +1,6 @@
 """The page's HTTP interface. docs/review.md lists the requests."""
 
+import re
 import secrets
 import socket
 import threading
@@ -90,18 +91,17 @@ class _Routes:
         return JSONResponse(self._desk.timeline.describe(self._desk.history.view, _TIMELINE_SECONDS))
 
     def picture(self, request: Request) -> Response:
-        picture = self._desk.reel.picture(self._frame(request), allow_preview="quick" in request.query_params)
+        reel, number, shrink = self._desk.reel, self._frame(request), request.query_params.get("quick")
+        picture = reel.picture(number) if shrink is None else reel.quick_picture(number, _whole(shrink, "quick"))
         return Response(picture.jpeg, media_type="image/jpeg", headers={"X-Preview": "1"} if picture.is_preview else {})
 
     def objects(self, request: Request) -> Response:
         return JSONResponse(describe_objects(self._desk.history.view.sheet(self._frame(request))))
 
     def _frame(self, request: Request) -> int:
-        text = request.path_params["number"]
-        if not (text.isascii() and text.isdecimal() and len(text) < 12):
-            raise ValueError("a frame's number must be a whole number from 0")
-        self._desk.history.view.require_frame(int(text))
-        return int(text)
+        number = _whole(request.path_params["number"], "a frame's number")
+        self._desk.history.view.require_frame(number)
+        return number
 
     def marks(self, _: Request) -> Response:
         return Response(self._desk.marks.text(self._desk.folder), media_type="application/json")
@@ -126,6 +126,12 @@ class _Routes:
             raise ValueError("there is no command waiting for these marks; use export")
         outcome = await run_in_threadpool(self._desk.act, action)
         return JSONResponse({**outcome, "state": self._state()})
+
+
+def _whole(text: str, name: str) -> int:
+    if not re.fullmatch("[0-9]{1,10}", text):
+        raise ValueError(f"{name} must be a whole number from 0")
+    return int(text)
 
 
 def _printable(text: str) -> str:

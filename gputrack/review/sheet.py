@@ -3,7 +3,7 @@
 import json
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
@@ -15,7 +15,7 @@ from gputrack.io.result import Result
 from gputrack.results.doubts import Doubt
 from gputrack.results.estimate import Estimate, Outline
 from gputrack.results.packed import PackedEstimates
-from gputrack.review.steps import Absent, Edit, Remove, Swap
+from gputrack.review.steps import Absent, Edit, Swap, ids_after
 from gputrack.session.repair import without_pixels
 
 _ARRAYS = {
@@ -136,27 +136,40 @@ class Sheet(PackedEstimates):
         pins = {other: each for other, each in self.pins.items() if other != id_}
         return replace(self, pins=pins if pin is None else pins | {id_: pin})
 
-    def edited(self, edit: Edit, number: int) -> Self:
-        """After an edit, if this is frame ``number``."""
-        if number < edit.frame:
-            return self
-        match edit:
-            case Swap():
-                return self._after_swap(edit, number)
-            case Absent() if number <= edit.last:
-                return self.with_lost([edit.id]).pinned(edit.id, Pin.ABSENT)
-            case Remove():
-                return self.without([edit.id]).pinned(edit.id, Pin.REMOVED if number == edit.frame else None)
-        return self
+    def edited(self, edits: Iterable[Edit], number: int) -> Self:
+        """After some edits, if this is frame ``number``."""
+        sheet = self
+        swaps: list[Swap] = []  # a hundred of them in a row cost little more than one
+        for edit in edits:
+            if number < edit.frame or (isinstance(edit, Absent) and number > edit.last):
+                continue
+            if isinstance(edit, Swap):
+                swaps.append(edit)
+                continue
+            sheet, swaps = sheet._after_swaps(swaps, number), []
+            if isinstance(edit, Absent):
+                sheet = sheet.with_lost([edit.id]).pinned(edit.id, Pin.ABSENT)
+            else:
+                sheet = sheet.without([edit.id]).pinned(edit.id, Pin.REMOVED if number == edit.frame else None)
+        return sheet._after_swaps(swaps, number)
 
-    def _after_swap(self, swap: Swap, number: int) -> Self:
+    def _after_swaps(self, swaps: list[Swap], number: int) -> Self:
+        if not swaps:
+            return self
+        new_ids = ids_after(swaps, number)
+        ids = np.array([new_ids.get(id_, id_) for id_ in self], np.int64)
+        order = np.argsort(ids)
+
+        def new_id(id_: int, frame: int) -> int:
+            return ids_after(swaps, frame).get(id_, id_)
+
         def ids_of(doubt: Doubt) -> tuple[int, ...]:
-            return tuple(sorted(swap.swapped(id_, doubt.last) for id_ in doubt.ids))
+            return tuple(sorted(new_id(id_, doubt.last) for id_ in doubt.ids))
 
         return replace(
-            self.swapped(*swap.ids),
-            pins={swap.swapped(id_, number): pin for id_, pin in self.pins.items()},
-            parents={swap.swapped(id_, number): swap.swapped(of, number - 1) for id_, of in self.parents.items()},
+            self._picked(order, ids[order]),
+            pins={new_ids.get(id_, id_): pin for id_, pin in self.pins.items()},
+            parents={new_id(id_, number): new_id(parent, number - 1) for id_, parent in self.parents.items()},
             doubts=tuple(doubt._replace(ids=ids_of(doubt)) for doubt in self.doubts),
         )
 

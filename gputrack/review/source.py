@@ -73,6 +73,13 @@ class Source:
         """What the tracker makes of a mark, in its own frame."""
         return self.tracker.session().step(frame, {id_: mark})[id_]
 
+    def warm_up(self) -> None:
+        height, width = self.frame_shape
+        session = self.tracker.session()
+        session.add(box=(width / 3, height / 3, width / 3, height / 3))
+        for _ in range(2):
+            session.step(self.first_frame)
+
     def crowd_session(self, crowd: Crowd) -> Session:
         """A new pass that has studied the video."""
         return copy.deepcopy(self._studied(crowd))

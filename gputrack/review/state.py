@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 from gputrack.frame import Frame
 from gputrack.review.sheet import Sheet
-from gputrack.review.steps import BoxValues, Crowd, Edit, Model, Remove, Swap
+from gputrack.review.steps import BoxValues, Crowd, Edit, Model, Remove, Swap, ids_after
 from gputrack.session.repair import SAME_TRACK
 
 FORWARDS, BACKWARDS = 1, -1
@@ -54,7 +54,7 @@ class State(Model):
     def edited(self, edit: Edit) -> Self:
         ends = self.ends
         if isinstance(edit, Swap):
-            ends = tuple(end._replace(id=edit.swapped(end.id, end.frame)) for end in ends)
+            ends = tuple(end._replace(id=ids_after([edit], end.frame).get(end.id, end.id)) for end in ends)
         elif isinstance(edit, Remove):
             ends = tuple(end for end in ends if end.id != edit.id or end.frame < edit.frame)
         return self.but(ends=ends, edits=(*self.edits, edit))

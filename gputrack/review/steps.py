@@ -1,6 +1,7 @@
 """What a person can say of a video. The results are a function of these steps, in their order."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
@@ -207,10 +208,15 @@ class Swap(_Step):
     frame: FrameNumber
     ids: tuple[Id, Id]
 
-    def swapped(self, id_: int, number: int) -> int:
-        """What becomes of an id in a frame."""
-        one, other = self.ids
-        return {one: other, other: one}.get(id_, id_) if number >= self.frame else id_
+
+def ids_after(swaps: Iterable[Swap], number: int) -> dict[int, int]:
+    """What some swaps make of the ids that they name, in a frame."""
+    former: dict[int, int] = {}
+    for swap in swaps:
+        if number >= swap.frame:
+            one, other = swap.ids
+            former[one], former[other] = former.get(other, other), former.get(one, one)
+    return {old: new for new, old in former.items()}
 
 
 class Absent(_Step):

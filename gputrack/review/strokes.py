@@ -10,9 +10,11 @@ from gputrack.results.estimate import Outline
 from gputrack.review.steps import Stroke
 
 _CUT_PIXELS, _GUESS_PIXELS = 128 * 128, 64 * 64  # they bound the time of a cut, whatever the object's size
+_GUESS_SAMPLED = 150  # pixels across a window that are enough to average from
+_MOST_COLOURS = 1000  # that are learned from one mask
 _GUESS_MARGINS = (0.03, 0.08, 0.2, 0.45)  # round a first stroke, as shares of the frame's shorter side
 _SIZE_POWER = 0.15  # of two guesses with about as clear an edge, the larger wins
-_LEAST_KEPT = 0.01  # of the window; a cut that keeps less has only shrunk onto a click, for the shortest edge
+_LEAST_SEED = 0.01  # the share of its window that a first stroke is widened to
 _CORE, _FAR = 0.3, 0.7  # shares of a mask's greatest depth, and of its greatest distance from a stroke
 _DOUBTFUL = 0.15  # of the window: colours this near to the other side are not learned from
 _SUBPIXEL_BITS = 4
@@ -55,20 +57,25 @@ def _first_guess(picture: np.ndarray, stroke: Stroke) -> Outline | None:
     for share in _GUESS_MARGINS:
         margin = max(extent.shape) / 3 + share * min(shape)
         window = Region.around(extent.box, shape, margin)
-        small = _shrunk(picture[window.slices], _GUESS_PIXELS)
+        stride = max(min(window.shape) // _GUESS_SAMPLED, 1)
+        small = _shrunk(picture[window.slices][::stride, ::stride], _GUESS_PIXELS)
         scale = small.shape[1] / window.shape[1]
         sure = _painted([stroke], window, scale, small.shape[:2]) > 0
         if not sure.any():
             return None
         never = _rim(window, shape, small.shape[:2]) & ~sure
-        flooded = _flooded(small, sure)
-        inside = _touching(sure, _graph_cut(small, flooded, sure, never))
-        if inside.mean() < _LEAST_KEPT:
-            inside = flooded
-        grown_area = np.count_nonzero(inside & ~sure) / scale**2
+        seed = _widened(sure) & ~never
+        inside = _touching(sure, _graph_cut(small, _flooded(small, seed), seed, never))
+        grown_area = np.count_nonzero(inside & ~seed) / scale**2
         guesses.append((_clearness(small, inside) * grown_area**_SIZE_POWER, inside, window))
     _, inside, window = max(guesses, key=lambda guess: guess[0])
     return Outline.from_coverage(_enlarged(inside, picture[window.slices]), window.left, window.top)
+
+
+def _widened(stroke: np.ndarray) -> np.ndarray:
+    """A cut would shrink onto a click, for the shortest edge, and a click may well hit a spot or a highlight."""
+    distances = _distance_to(stroke)
+    return distances <= np.quantile(distances, _LEAST_SEED)
 
 
 def _flooded(picture: np.ndarray, stroke: np.ndarray) -> np.ndarray:
@@ -100,8 +107,8 @@ def _cut_again(picture: np.ndarray, before: np.ndarray, paint: np.ndarray, rim: 
 def _graph_cut(picture: np.ndarray, likely: np.ndarray, sure: np.ndarray, never: np.ndarray) -> np.ndarray:
     """GrabCut, but its colour models leave out the doubtful surroundings, which would vouch for themselves."""
     inside, reach = (likely | sure) & ~never, _DOUBTFUL * min(likely.shape)
-    object_colours = picture[sure | (inside & (_distance_to(never) > reach))]
-    background_colours = picture[never | (_distance_to(inside) > reach)]
+    object_colours = _colours(picture, sure, inside & (_distance_to(never) > reach))
+    background_colours = _colours(picture, never, _distance_to(inside) > reach)
     if not (len(object_colours) and len(background_colours)):
         return inside
     samples = np.concatenate([object_colours, background_colours])[None]
@@ -113,6 +120,12 @@ def _graph_cut(picture: np.ndarray, likely: np.ndarray, sure: np.ndarray, never:
     cv2.grabCut(samples, sides, no_box, *models, 0, cv2.GC_INIT_WITH_MASK)
     cv2.grabCut(picture, classes, no_box, *models, 1, cv2.GC_EVAL_FREEZE_MODEL)
     return np.isin(classes, (cv2.GC_FGD, cv2.GC_PR_FGD))
+
+
+def _colours(picture: np.ndarray, *masks: np.ndarray) -> np.ndarray:
+    """Some from each mask, so that a thin stroke is not outvoted by a large area."""
+    groups = (picture[mask] for mask in masks)
+    return np.concatenate([colours[:: len(colours) // _MOST_COLOURS + 1] for colours in groups])
 
 
 def _distance_to(mask: np.ndarray) -> np.ndarray:
@@ -152,9 +165,8 @@ def _rim(window: Region, frame_shape: Shape, shape: Shape) -> np.ndarray:
 def _shrunk(image: np.ndarray, pixels: int) -> np.ndarray:
     height, width = image.shape[:2]
     scale = min(1.0, (pixels / (height * width)) ** 0.5)
-    return cv2.resize(
-        image, (max(round(width * scale), 1), max(round(height * scale), 1)), interpolation=cv2.INTER_AREA
-    )
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
 def _enlarged(small_mask: np.ndarray, picture: np.ndarray) -> np.ndarray:

@@ -24,9 +24,7 @@ class View:
     def sheet(self, number: int) -> Sheet:
         stored = self.store.sheet(number, self.positions)
         sheet = Sheet.of({}, self.frame_shape) if stored is None else Sheet.from_bytes(stored.content, self.frame_shape)
-        for edit in self.state.edits[0 if stored is None else stored.edits :]:
-            sheet = sheet.edited(edit, number)
-        return sheet
+        return sheet.edited(self.state.edits[0 if stored is None else stored.edits :], number)
 
     def require_frame(self, number: int) -> None:
         if number not in self.frames:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import gputrack
 from gputrack.cli import review as review_command
 from gputrack.review import desk, marks_file
 from gputrack.review.marks_file import MarksFile
@@ -215,6 +216,45 @@ def test_a_results_folder_opens_as_it_is_and_is_left_alone(video, outputs):
     assert {row["found"] for row in read_table(Path("fixed"))} == {"1"}
     next(Path(MarksFile.read(Path("first-review/marks.json")).steps[0].folder).glob("masks/*")).unlink()
     assert run("track", "clip", "--marks", "first-review/marks.json", "-o", "stale") == 1
+
+
+def test_a_crowd_s_folder_from_the_first_release_opens_and_is_finished(video):
+    """Its record has no version, and its run was cut short."""
+    assert run("track", video, "--all", "--count", 2, "--frames", ":30", "--device", "cpu", "-o", "old") == 0
+    job = {"video": str(video), "all": True, "count": 2, "arena": "0,0,200,120", "pixel_size": 1.0, "box": []}
+    record = {"finished": False, "frames": 30, "outputs": ["masks", "csv"], "pixel_size": 1.0, "job": job}
+    Path("old/gputrack.json").write_text(json.dumps(record))
+    Path("old/doubts.csv").write_text("first,last,ids,severity,reason\n3,5,1 2,0.5,they touched\n")
+    with reviewing("old") as client:
+        state, (doubt,) = client.get("state"), client.timeline()["doubts"]
+        assert (state["crowd"]["count"], state["hasWork"], doubt["first"], doubt["ids"]) == (2, True, 3, [1, 2])
+        client.act("track")
+        assert client.discs(LENGTH - 1) == client.discs(0) == {1: 1, 2: 2}
+
+
+def test_results_that_a_program_exported_open_with_their_footage(video):
+    frames = gputrack.read_frames(video, 5, 10, channels=2)
+    gputrack.DGACM(device="cpu").track(frames, box=box(2, 5)).export("elsewhere/out", outputs="masks")
+    with reviewing("elsewhere/out") as client:
+        assert (client.discs(9), client.get("video")["first"]) == ({1: 2}, 5)
+        assert client.get("marks.json")["setup"]["channels"] == [2]
+
+
+def test_a_path_that_is_not_utf_8_survives_the_marks_file():
+    marks = MarksFile(video=str(Path("caf\udce9.mp4").resolve()), width=1, height=1)
+    marks.write(Path("marks.json"))
+    assert MarksFile.read(Path("marks.json")) == marks
+
+
+def test_saved_steps_that_fail_are_kept_and_reported(video):
+    steps = [{"do": "box", "frame": 99, "id": 1, "box": [1, 1, 9, 9]}]
+    marks = {"format": "gputrack-marks", "version": 1, "video": str(video), "width": 200, "height": 120, "steps": steps}
+    Path("work").mkdir()
+    Path("work/marks.json").write_text(json.dumps(marks))
+    with reviewing("work") as client:
+        assert "no frame 99" in client.get("state")["notice"]["error"]
+        assert client.post("box", frame=0, box=box(1, 0))[0] == 409
+    assert json.loads(Path("work/marks.json").read_text())["steps"] == steps
 
 
 def test_an_export_opens_with_its_steps(tracked):

@@ -11,7 +11,7 @@ from gputrack.results.estimate import Outline
 from gputrack.review.history import History
 from gputrack.review.marks_file import Setup
 from gputrack.review.source import Source
-from gputrack.review.steps import Absent, Box, Crowd, Find, Paint, Remove, Runs, Stroke, Swap, Track
+from gputrack.review.steps import Absent, Area, Box, Crowd, Find, Paint, Remove, Runs, Stroke, Swap, Track
 from gputrack.review.store import Store
 from gputrack.review.timeline import BLOCK, Timeline
 from tests.footage import write_folder
@@ -133,6 +133,15 @@ def test_a_fix_follows_the_ids_after_a_swap(history_of, video):
     assert path_of(history, 1)[:20] + path_of(history, 1)[25:] == [1] * 20 + [2] * 15
 
 
+def test_swaps_take_marks_and_other_edits_along(history_of, video):
+    speck = paint(30, 3, np.ones((2, 2), bool))
+    history = history_of(video, *BOTH, Track(), speck, Swap(frame=10, ids=(1, 2)), Swap(frame=20, ids=(2, 3)))
+    take(history, Absent(id=1, frame=30, last=30), Swap(frame=30, ids=(1, 2)))
+    assert path_of(history, 3) == [0] * 20 + [1] * 20
+    assert history.view.sheet(30).pins == {1: "marked", 2: "absent"}
+    assert history.view.sheet(30)[1].mask.sum() == 4
+
+
 def test_an_absence_outlasts_tracking_but_ends_at_a_mark(history_of, video):
     history = history_of(video, *BOTH, Absent(id=1, frame=10, last=29), Track())
     assert path_of(history, 1) == [1] * 10 + [None] * 20 + [1] * 10
@@ -153,10 +162,23 @@ def test_a_mark_takes_pixels_from_others_and_gives_none_to_tracking(history_of, 
     half = disc(1, 20) & (np.arange(200) < centre(1, 20)[0])
     take(history, paint(20, 3, half))
     assert not (history.view.sheet(20)[1].mask & half).any()
-    take(history, Remove(id=1, frame=0), Box(frame=18, id=4, box=box(1, 18)), Track(stopped_after=4))
-    sheet = history.view.sheet(20)
+    sheet = history.view.sheet(20).with_estimates({1: history.view.sheet(19)[1]}, takes_pixels=True)
     np.testing.assert_array_equal(sheet[3].mask, half)
-    assert not (sheet[4].mask & half).any()
+    assert not (sheet[1].mask & half).any()
+
+
+def test_a_fix_leaves_a_touching_look_alike_its_pixels(history_of, tmp_path):
+    def body(id_, number):
+        return np.roll(disc(1, number), (id_ - 1) * max(20, 34 - number), axis=0)
+
+    frames = discs(30, is_hidden=lambda id_, number: True)
+    for number, frame in enumerate(frames):
+        frame[body(1, number) | body(2, number)] = 230
+    marks = [paint(0, id_, body(id_, 0)) for id_ in (1, 2)]
+    history = history_of(write_folder(tmp_path / "pair", frames), *marks, Track())
+    take(history, Remove(id=1, frame=0), marks[0], SPREAD)
+    last = labels_of(history)[-1]
+    assert min((last[body(id_, 29)] == id_).mean() for id_ in (1, 2)) > 0.8
 
 
 def test_undo_and_redo_take_a_fix_with_its_spreading(history_of, video):
@@ -238,3 +260,26 @@ def test_a_mark_in_a_crowd_joins_the_track_that_its_body_has(history_of, tank):
     redone = take(history, paint(20, 1, truth[1].masks[20]), SPREAD)
     assert max(redone) == 26
     assert_same_bodies(history, truth)
+
+
+def test_an_object_that_the_crowd_s_tracker_cannot_see_is_followed_alone(history_of, video):
+    upper_half = Area(kind="box", points=((0, 0), (200, 60)))
+    history = history_of(video, Find(crowd=Crowd(frame=0, arena=upper_half)), Track())
+    assert list(history.view.sheet(20)) == [1]
+    take(history, Box(frame=20, id=2, box=box(2, 20)), SPREAD)
+    assert (path_of(history, 1), path_of(history, 2)) == ([1] * LENGTH, [2] * LENGTH)
+
+
+def test_what_is_said_of_frames_ahead_outlasts_finding(history_of, video):
+    history = history_of(video, Find(crowd=Crowd(frame=0)), Track(stopped_after=10), Absent(id=1, frame=20, last=21))
+    half = disc(2, 30) & (np.arange(200) < centre(2, 30)[0])
+    take(history, paint(30, 2, half), Track())
+    assert path_of(history, 1) == [1] * 20 + [None] * 2 + [1] * 18
+    np.testing.assert_array_equal(history.view.sheet(30)[2].mask, half)
+
+
+def test_a_crowd_s_newcomer_gets_an_id_that_was_never_used(history_of, tmp_path):
+    video = write_discs(tmp_path / "discs", is_hidden=lambda id_, number: id_ == 2 and number < 25)
+    history = history_of(video, Find(crowd=Crowd(frame=0)), Track(stopped_after=10))
+    take(history, paint(0, 2, np.ones((1, 1), bool)), Remove(id=2, frame=0), Track())
+    assert list(history.view.sheet(35)) == [1, 3]

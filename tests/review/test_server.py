@@ -79,6 +79,7 @@ BAD_ACTIONS = [
     ({"do": "swap", "frame": 5, "ids": [1, 1]}, "two different"),
     ({"do": "swap", "frame": 5, "ids": [1, 3]}, "no object 3"),
     ({"do": "absent", "id": 1, "frame": 9, "last": 5}, "before it starts"),
+    ({"do": "rename", "id": 9, "name": "nobody"}, "no object 9"),
     ({"do": "rename", "id": 1, "name": "two\nlines"}, "one line"),
     ({"do": "find", "frame": 0, "count": 2, "divisions": True}, "only one of them"),
     ({"do": "draw", "scene": {"zones": [ZONE, ZONE]}}, "two zones"),
@@ -176,9 +177,10 @@ def test_any_frame_of_a_video_is_shown_in_bounded_memory(tmp_path, monkeypatch):
         for number in (50, 51, 55, 7, 6, 59, 3, 30):
             assert number_of(picture(client, number)[0]) == number
         assert len(client.desk.reel._kept) == 5
-        quick = {number: picture(client, number, "?quick") for number in (20, 30, 31)}
+        quick = {number: picture(client, number, "?quick=1") for number in (20, 30, 31)}
         assert [number_of(image) for image, _ in quick.values()] == [20, 30, 31]
         assert [is_preview for _, is_preview in quick.values()] == [True, False, False]  # only the first needs a seek
+        assert picture(client, 31, "?quick=2")[0].shape == (24, 48, 3)
 
 
 def test_a_deep_stack_is_shown_over_its_own_span(tmp_path):

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from gputrack.evaluation.generated import moving_clip
+from gputrack.evaluation.generated_crowds import swimmers
 from gputrack.evaluation.metrics import jaccard
 from gputrack.results.estimate import Estimate, Outline
 from gputrack.review.steps import Runs, Stroke
@@ -29,6 +30,23 @@ def test_a_click_or_a_stroke_gives_a_whole_object_of_any_size(size, reach):
     x, y, width, height = clip.boxes[0].tolist()
     points = tuple((x + (0.5 + side * reach) * width, y + height / 2) for side in (-1, 1))
     assert jaccard(stroked(None, Stroke(points=points, radius=4), picture=clip.frames[0]), clip.masks[0]) > 0.88
+
+
+def test_a_click_gives_an_object_of_the_ground_s_hue_or_a_small_grey_one():
+    clip = moving_clip(1, size=120, seed=4, hue=0.5)
+    x, y, width, height = clip.boxes[0].tolist()
+    click = Stroke(points=((x + width / 2, y + height / 2),), radius=1)
+    assert jaccard(stroked(None, click, picture=clip.frames[0]), clip.masks[0]) > 0.9
+    tank = swimmers(1, (540, 960), count=12)
+    fish = tank.labels[0] == 3
+    y, x = np.argwhere(fish).mean(axis=0).tolist()
+    picture = cv2.cvtColor(tank.frames[0], cv2.COLOR_GRAY2RGB)
+    assert jaccard(stroked(None, Stroke(points=((x, y),), radius=2), picture=picture), fish) > 0.7
+
+
+def test_erasing_from_a_plain_object_leaves_its_far_side():
+    x, y = centre(1, 0)
+    assert stroked(disc(1, 0), dab(1, right=5, is_object=False))[y, x - 7]
 
 
 def test_a_stroke_takes_its_whole_part_along_and_nothing_else():

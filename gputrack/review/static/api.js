@@ -23,9 +23,9 @@ export async function postAction(action) {
   return (await request("actions", { method: "POST", headers, body: JSON.stringify(action) })).json();
 }
 
-/** If `isQuick`, a small preview may stand in for a frame that is slow to reach. */
-export async function getPicture(number, isQuick) {
-  const response = await request(`frames/${number}/picture${isQuick ? "?quick" : ""}`);
+/** With `shrink`, it may be a preview: so many times smaller, or a stand-in for a frame that is slow to reach. */
+export async function getPicture(number, shrink) {
+  const response = await request(`frames/${number}/picture${shrink ? `?quick=${shrink}` : ""}`);
   const bitmap = await createImageBitmap(await response.blob());
   return { number, bitmap, isPreview: response.headers.has("X-Preview") };
 }

@@ -1,6 +1,7 @@
 // Zoom and pan. A camera puts the frame's point (px, py) at (x + scale * px, y + scale * py) on the stage.
 
 import { clamp, find } from "./dom.js";
+import { centreOf } from "./geometry.js";
 import { model, update } from "./model.js";
 
 const stage = find("#stage");
@@ -52,9 +53,9 @@ export function pan(right, down) {
 }
 
 /** Bring a box into view, if it is too small to judge or the person has zoomed in. */
-export function reveal([x, y, width, height]) {
-  const comfortable = COMFORTABLE_SIZE / Math.max(width, height);
+export function reveal(box) {
+  const comfortable = COMFORTABLE_SIZE / Math.max(...box.slice(2));
   if (model.camera === null && fitted().scale > comfortable / 2) return;
   const scale = model.camera?.scale ?? Math.min(comfortable, MOST_ZOOM);
-  update({ camera: centredOn({ x: x + width / 2, y: y + height / 2 }, scale) });
+  update({ camera: centredOn(centreOf(box), scale) });
 }

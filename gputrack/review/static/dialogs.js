@@ -1,6 +1,7 @@
 // The questions that an action needs answered. A dialog stays open, with the reason, if the server refuses.
 
 import { element, find, sentence } from "./dom.js";
+import { centreOf, distance } from "./geometry.js";
 import { model, nameOf, objectInFrame, update } from "./model.js";
 import { follow, send } from "./sync.js";
 
@@ -82,12 +83,11 @@ export function askName() {
 }
 
 function nearestTo(id) {
-  const centre = ({ box: [x, y, width, height] }) => ({ x: x + width / 2, y: y + height / 2 });
   const own = objectInFrame(id);
   const others = model.objects.filter((object) => object.box && object.id !== id);
   if (!own?.box) return others[0]?.id;
-  const distance = (other) => Math.hypot(centre(other).x - centre(own).x, centre(other).y - centre(own).y);
-  return others.sort((one, other) => distance(one) - distance(other))[0]?.id;
+  const gap = (other) => distance(centreOf(other.box), centreOf(own.box));
+  return others.sort((one, other) => gap(one) - gap(other))[0]?.id;
 }
 
 export function askSwap() {

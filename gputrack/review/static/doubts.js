@@ -2,7 +2,7 @@
 
 import { reveal } from "./camera.js";
 import { element, find, sentence, setText, themeColour, toast } from "./dom.js";
-import { model, objectInFrame, update, watch } from "./model.js";
+import { model, nameOf, objectInFrame, update, watch } from "./model.js";
 import { seek } from "./player.js";
 
 const MOST_ROWS = 100;
@@ -21,7 +21,7 @@ function ordered() {
 async function visit(doubt) {
   seen.add(keyOf(doubt));
   update({ doubt, selected: doubt.ids[0] });
-  toast(`${doubt.reason}: object ${doubt.ids.join(" and ")}, frame ${framesOf(doubt)}`);
+  toast(`${doubt.reason}: ${doubt.ids.map(nameOf).join(" and ")} (${framesOf(doubt)})`);
   await seek(doubt.first);
   const box = doubt.ids.map((id) => objectInFrame(id)?.box).find(Boolean);
   if (box) reveal(box);

@@ -1,6 +1,7 @@
 // Which frame is on the screen: seeking, stepping and playing.
 
 import { getJson, getPicture, oneAtATime, pause } from "./api.js";
+import { camera } from "./camera.js";
 import { clamp, find, toast } from "./dom.js";
 import { model, update } from "./model.js";
 
@@ -14,6 +15,9 @@ function report(error) {
   if (error.status && !model.farewell) toast(error.message, { isError: true }); // sync.js reports a lost server
 }
 
+/** How much smaller a picture can be without the screen showing it. */
+const unseenShrink = () => Math.max(Math.floor(1 / (camera().scale * devicePixelRatio)), 1);
+
 function show(picture) {
   model.shown?.bitmap.close();
   update({ shown: picture });
@@ -25,7 +29,7 @@ export const refreshFrame = oneAtATime(async () => {
   try {
     const [objects, picture] = await Promise.all([
       getJson(`frames/${number}/objects`),
-      model.shown?.number === number ? null : getPicture(number, true),
+      model.shown?.number === number ? null : getPicture(number, unseenShrink()),
     ]);
     update({ objects });
     if (!picture) return;
@@ -39,7 +43,7 @@ export const refreshFrame = oneAtATime(async () => {
 
 const sharpen = oneAtATime(async () => {
   if (!model.shown.isPreview || model.shown.number !== model.wanted) return;
-  const picture = await getPicture(model.shown.number, false).catch(report);
+  const picture = await getPicture(model.shown.number).catch(report);
   if (picture?.number === model.shown.number) show(picture);
   else picture?.bitmap.close();
 });

@@ -2,16 +2,17 @@
 
 import { camera, toStage } from "./camera.js";
 import { clearedContext, find, themeColour } from "./dom.js";
+import { distance, overlaps, pointOf } from "./geometry.js";
 import { colourOf, model, update, watch } from "./model.js";
 
 const picture = find("#picture");
 const overlay = find("#overlay");
 const MOST_LABELS = 60; // with more objects in view, labels would hide them
+const FEW_OBJECTS = 16; // of more, only those that are large on the screen get a label
+const LEAST_LABELLED = 50; // pixels
 const SHARP_PIXELS_FROM = 4; // the zoom from which pixels are drawn as squares
 const ZONE_COLOUR = "#c4b5fd";
 const paths = new WeakMap();
-
-export const pointOf = ([x, y]) => ({ x, y });
 
 function pathOf(object) {
   if (!paths.has(object)) {
@@ -70,20 +71,23 @@ function areaPath({ kind, points }) {
   const path = new Path2D();
   const [start, end = start] = points.map(pointOf);
   if (kind === "box") path.rect(start.x, start.y, end.x - start.x, end.y - start.y);
-  else if (kind === "circle") path.arc(start.x, start.y, Math.hypot(end.x - start.x, end.y - start.y), 0, 2 * Math.PI);
+  else if (kind === "circle") path.arc(start.x, start.y, distance(start, end), 0, 2 * Math.PI);
   else for (const { x, y } of [start, ...points.map(pointOf)]) path.lineTo(x, y);
   if (kind === "polygon") path.closePath();
   return path;
 }
 
-/** A line that shows on any picture. Its width is in pixels of the screen. */
-function line(context, path, colour, width) {
-  context.lineWidth = (width + 1.5) / camera().scale;
-  context.strokeStyle = "#0007";
-  context.stroke(path);
+/** Its width is in pixels of the screen. */
+function plainLine(context, path, colour, width) {
   context.lineWidth = width / camera().scale;
   context.strokeStyle = colour;
   context.stroke(path);
+}
+
+/** With a dark edge, so that it shows on a picture of its own colour. */
+function line(context, path, colour, width) {
+  plainLine(context, path, "#000a", width + 1.75);
+  plainLine(context, path, colour, width);
 }
 
 function drawScene(context, labels) {
@@ -127,12 +131,15 @@ function drawObjects(context, labels) {
       context.fillStyle = colour;
       context.fill(pathOf(object), "evenodd");
       context.globalAlpha = 1;
-      labels.push({ text: name ? `${object.id} ${name}` : String(object.id), at: summitOf(object), colour, isCentred: true });
+      const text = name ? `${object.id} ${name}` : String(object.id);
+      const label = { text, at: summitOf(object), colour, isCentred: true };
+      const isLarge = Math.max(...object.box.slice(2)) * camera().scale > LEAST_LABELLED;
+      if (isSelected) labels.unshift(label);
+      else if (isLarge || visible.length <= FEW_OBJECTS) labels.push(label);
     }
     if (isSelected) line(context, pathOf(object), "#fff", 3.5);
-    context.lineWidth = (isCrowded ? 1 : 1.75) / camera().scale;
-    context.strokeStyle = colour;
-    context.stroke(pathOf(object));
+    if (isSelected || isCrowded) plainLine(context, pathOf(object), colour, 1.25);
+    else line(context, pathOf(object), colour, 1.75);
   }
 }
 
@@ -146,15 +153,19 @@ function drawSketch(context, sketch) {
   context.stroke(areaPath(sketch));
 }
 
-function drawLabel(context, { text, at, colour, isCentred = false }) {
+/** It gives way to the labels that are drawn already, whose places are `taken`. */
+function drawLabel(context, { text, at, colour, isCentred = false }, taken) {
   const { x, y } = toStage(at);
   const shown = text.length > 28 ? `${text.slice(0, 27)}…` : text;
   const width = context.measureText(shown).width + 8;
   const left = isCentred ? x - width / 2 : x;
   const top = Math.max(y - 18, 0);
+  const place = [left, top, width, 15];
+  if (taken.some((other) => overlaps(other, place))) return;
+  taken.push(place);
   context.fillStyle = colour;
   context.beginPath();
-  context.roundRect(left, top, width, 15, 4);
+  context.roundRect(...place, 4);
   context.fill();
   context.fillStyle = "#0e1014";
   context.fillText(shown, left + 4, top + 8);
@@ -182,7 +193,8 @@ function drawOverlay() {
   for (const sketch of [...model.pending, model.sketch]) if (sketch) drawSketch(context, sketch);
   context.restore();
   context.font = `600 ${context.font}`;
-  for (const label of labels) drawLabel(context, label);
+  const taken = [];
+  for (const label of labels) drawLabel(context, label, taken);
   if (model.cursor && ["stroke", "erase"].includes(model.tool)) drawBrush(context);
 }
 

@@ -5,7 +5,13 @@ import { showExported } from "./exporting.js";
 import { model, watch } from "./model.js";
 import { seek } from "./player.js";
 
-const TASKS = { opening: "Getting ready", tracking: "Tracking", spreading: "Spreading the fix", exporting: "Exporting" };
+const TASKS = {
+  opening: "Opening earlier work",
+  preparing: "Getting ready",
+  tracking: "Tracking",
+  spreading: "Spreading the fix",
+  exporting: "Exporting",
+};
 const frameInput = find("#frame");
 let lastNotice; // undefined until the first state has come: what happened before the page was loaded is old news
 
@@ -21,6 +27,7 @@ function drawStatus() {
   const { kind, text } = describeWork();
   setText(find("#status"), text);
   find("#status").dataset.kind = kind;
+  find("#patience").hidden = kind !== "busy" || Number.isInteger(model.state?.task?.frame);
   find("#offline").hidden = !model.farewell;
   setText(find("#offline h2"), model.farewell?.title ?? "");
   setText(find("#offline p"), model.farewell?.text ?? "");
@@ -35,8 +42,8 @@ function tellNews() {
 }
 
 function clock(seconds) {
-  const minutes = Math.floor(seconds / 60);
-  return `${minutes}:${(seconds - 60 * minutes).toFixed(1).padStart(4, "0")}`;
+  const tenths = Math.round(10 * seconds);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
 }
 
 function drawFrameNumber() {

@@ -9,8 +9,8 @@ const POLL_WHEN_BUSY = 60; // milliseconds
 const POLL_WHEN_IDLE = 1000;
 const TIMELINE_REST = 250;
 const SERVER_GONE = {
-  title: "The server has stopped",
-  text: "Your work is saved. Run the same gputrack review command again, and open the address that it prints.",
+  title: "The server cannot be reached",
+  text: "Your work is saved. If the server has stopped, run the same gputrack review command again, and open the address that it prints.",
 };
 
 let actions = Promise.resolve();
@@ -60,7 +60,7 @@ export function send(action, onAnswer = () => {}) {
     const answer = await postAction(typeof action === "function" ? action() : action);
     answers += 1;
     onAnswer(answer);
-    await accept(answer.state);
+    await (accept(answer.state) ?? refreshFrame()); // a poll may have brought the news, but not yet shown it
     pollNow();
     return answer;
   });

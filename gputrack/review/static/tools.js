@@ -3,9 +3,10 @@
 import { camera, pan, toFrame, zoom } from "./camera.js";
 import { askScale, askZoneName, changeScene } from "./dialogs.js";
 import { find, setText, toast } from "./dom.js";
+import { distance, overlaps, pointOf } from "./geometry.js";
 import { model, nameOf, objectInFrame, update, watch } from "./model.js";
 import { seek } from "./player.js";
-import { objectAt, pointOf } from "./stage.js";
+import { objectAt } from "./stage.js";
 import { act } from "./sync.js";
 
 const overlay = find("#overlay");
@@ -15,7 +16,6 @@ const BUTTON = { left: 0, middle: 1, right: 2 };
 let gesture = null; // {move, end}, while a button is down
 
 const stagePoint = (event) => ({ x: event.offsetX, y: event.offsetY });
-const distance = (one, other) => Math.hypot(one.x - other.x, one.y - other.y);
 const rounded = (value) => Math.round(value * 10) / 10;
 const isAreaTool = () => ["arena", "zone"].includes(model.tool);
 
@@ -73,10 +73,6 @@ function twoPointGesture(event, kind, onDrag, onClick = () => {}) {
       else onDrag(sketchTo(ended));
     },
   };
-}
-
-function overlaps([x, y, width, height], [otherX, otherY, otherWidth, otherHeight]) {
-  return x < otherX + otherWidth && otherX < x + width && y < otherY + otherHeight && otherY < y + height;
 }
 
 /** Box after box on one frame marks object after object. */
