@@ -129,9 +129,8 @@ def _serve(desk: "Desk", port: int, start: int | None, browser: bool, is_selecti
             port = urlsplit(address).port or port
             console.print(f"Reviewing {desk.source.video.name}. The work is saved in {desk.folder} as you go.")
             console.print(f"From another machine, first run: ssh -L {port}:127.0.0.1:{port} {socket.gethostname()}")
-            console.print(
-                f"Open this address, and {'press Done there' if is_selecting else 'press Ctrl-C here'} to end:"
-            )
+            ending = "Done there" if is_selecting else "Ctrl-C here"
+            console.print(f"Open this address, and press {ending} to end:")
             print(address, flush=True)
             if browser and _has_display():
                 threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()  # some never return
@@ -154,8 +153,9 @@ def _demo_clip(folder: Path) -> Path:
     path, draft = folder / "creatures.mp4", folder / ".creatures.mp4"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
+        clip = moving_clip(_DEMO_LENGTH, _DEMO_SHAPE, objects=3, size=110, lookalikes=True, seed=1)
         with OverlayWriter(draft) as video:
-            for frame in moving_clip(_DEMO_LENGTH, _DEMO_SHAPE, objects=3, size=110, lookalikes=True, seed=1).frames:
+            for frame in clip.frames:
                 video.write(frame, {})
         draft.rename(path)
     return path

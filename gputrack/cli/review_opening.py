@@ -68,7 +68,7 @@ def open_review(job: Job, video: str | None, device: str) -> Opened:
 
     is_in_place = output is not None and output.resolve() == given.resolve() and is_review
     folder, saved = (given, MarksFile.read(given / MARKS_NAME)) if is_in_place else _work_folder(subject, output)
-    source = Source(subject.video, (saved or subject).setup, device)
+    source = Source(subject.video, subject.setup, device)
     height, width = source.frame_shape
     marks = saved or MarksFile(
         video=str(subject.video),
@@ -100,8 +100,7 @@ def _work_folder(subject: _Subject, output: Path | None) -> tuple[Path, MarksFil
         if not os.path.lexists(folder / MARKS_NAME):
             return folder, None
         saved = MarksFile.read(folder / MARKS_NAME)
-        is_same = (Path(saved.video), saved.origin) == (subject.video, subject.origin)
-        if is_same and not marked_jobs.contradicts(subject.setup, saved.setup):
+        if (Path(saved.video), saved.origin, saved.setup) == (subject.video, subject.origin, subject.setup):
             return folder, saved
     raise FileExistsError(f"{output} holds a review of other footage, or with other options; choose another folder")
 

@@ -66,11 +66,14 @@ def _marked(step: Box | Paint, source: Source, view: View, still: Still) -> Chan
         box=step.box if isinstance(step, Box) else None,
         same_track=min(max(same_track, SAME_TRACK), _CLOSEST_TRACKS),
         lifts_absence=sheet.pins.get(step.id) is Pin.ABSENT,
-        is_alone=not sheet.overlaps(estimate.outline),
     )
-    before = view.sheet(step.frame - 1)
-    was_removed = step.id <= state.highest_id and before.is_tracked and step.id not in before and step.id not in sheet
-    ends = [end] if was_removed else [end, end._replace(direction=BACKWARDS, lifts_absence=False)]
+    ends = [end]
+    backwards, before = end._replace(direction=BACKWARDS, lifts_absence=False), view.sheet(step.frame - 1)
+    is_new = step.id > state.highest_id or backwards.place in {each.place for each in state.ends}
+    if is_new or step.id in before or not before.is_tracked:  # and not if it was removed before this frame
+        ends.append(backwards)
+    if state.crowd is not None and not sheet.overlaps(estimate.outline):
+        state = state.but(loners=state.loners | {step.id})
     takes_pixels = state.crowd is not None or source.has_own_pixels
     sheet = sheet.pinned(step.id, Pin.MARKED).with_estimates({step.id: estimate}, takes_pixels)
     state = state.with_ends([], _within(ends, view)).but(highest_id=max(state.highest_id, step.id))
@@ -125,9 +128,8 @@ def _loaded(step: Load, source: Source, view: View) -> Iterator[Change]:
         ends[FORWARDS] = [LooseEnd(id_, result.number, FORWARDS) for id_ in ids]
         state = state.but(highest_id=max([state.highest_id, *result.estimates]))
         yield Change(state, {result.number: Sheet.of_result(result)}, result.number)
-    yield Change(
-        state.with_ends([], _within([end for each in ends.values() for end in each], view))
-    )  # if it was cut short
+    unfinished = _within([end for each in ends.values() for end in each], view)  # if that run was cut short
+    yield Change(state.with_ends([], unfinished))
 
 
 def open_ends(view: View, direction: int, fixes_only: bool) -> list[LooseEnd]:

@@ -11,6 +11,7 @@ from gputrack.io.outputs import OUTPUTS, default_outputs
 from gputrack.review.actions import Export
 from gputrack.review.history import History
 from gputrack.review.marks_file import MARKS_NAME, MarksFile
+from gputrack.review.outcome import results_of
 from gputrack.review.steps import Load
 
 HAS_MARKS = "has_marks"
@@ -61,7 +62,9 @@ class Exporter:
         """``on_frame`` may raise. Gives the names of the files, less those in folders."""
         try:
             with self._writer as writer:
-                for result in self._history.results(writer.uses_frames, self._is_partial):
+                for result in results_of(
+                    self._history.view, self._history.source, writer.uses_frames, self._is_partial
+                ):
                     on_frame(result.number)
                     writer.write(result)
         finally:

@@ -44,11 +44,11 @@ class Sweep:
             self._waiting[end.frame].append(end)
         self._runners: dict[int, _Runner] = {}
         self._settled: dict[int, dict[int, Estimate]] = defaultdict(dict)
-        self._is_with_crowd = self._crowd is not None and not self._first.is_alone
+        self._is_with_crowd = self._crowd is not None and self._first.id not in self._state.loners
+        crowd = self._crowd if self._is_with_crowd else None
+        self._session = source.tracker.session() if crowd is None else source.crowd_session(crowd)
 
     def changes(self) -> Iterator[Change]:
-        crowd = self._crowd if self._is_with_crowd else None
-        self._session = self._source.tracker.session() if crowd is None else self._source.crowd_session(crowd)
         with closing(self._source.stills(self._first.frame, self._direction)) as stills:
             for still in stills:
                 sheet = self._now().sheet(still.number)
@@ -94,7 +94,7 @@ class Sweep:
         marks |= marks_of(sheet, [end.id for end in ends])
         for end in ends:
             self._runners[end.id] = _Runner(end, Detour(end.direction == FORWARDS, end.same_track))
-            if end.box is not None and end.id in marks:
+            if end.box is not None and end.id in marks and not self._is_with_crowd:  # there it could cover others
                 marks[end.id] = Mark.checked(box=end.box)
         return marks, [end.id for end in ends]
 
@@ -103,12 +103,14 @@ class Sweep:
         starting = {end.id for end in ends}
         if self._is_with_crowd:
             assert self._crowd is not None
-            return [id_ for id_ in sheet if id_ not in starting][: self._crowd.count and self._crowd.count - 1]
+            room = None if self._crowd.count is None else self._crowd.count - 1
+            return [id_ for id_ in sheet if id_ not in starting][:room]
         own = sheet.outline_of(self._first.id)
         if own is None or not sheet.is_tracked or not self._source.has_own_pixels:
             return []
         box = own.box()
-        others = set(sheet.near(Region.around(box, sheet.frame_shape, 2 * box[2:].max()))) - starting
+        surroundings = Region.around(box, sheet.frame_shape, 2 * box[2:].max())
+        others = set(sheet.near(surroundings)) - starting
         distances = {id_: math.dist(centre_of(sheet[id_].box), centre_of(box)) for id_ in sorted(others)}
         return sorted(distances, key=distances.__getitem__)[:_COMPANY]
 

@@ -1,21 +1,18 @@
 """A person's steps and their results. The page, ``track --marks`` and ``batch`` all get their results from here."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from gputrack.io.result import Result
 from gputrack.review.effects import changes_of
-from gputrack.review.sheet import Pin
 from gputrack.review.source import Source
-from gputrack.review.state import FORWARDS, Change, State, Still
+from gputrack.review.state import Change, State, Still
 from gputrack.review.steps import Load, Step, Track
 from gputrack.review.store import Store, StoredSheet, StoredStep
 from gputrack.review.view import View
-from gputrack.session.doubting import with_doubts
 
 _STEP: TypeAdapter[Step] = TypeAdapter(Step)
 
@@ -148,28 +145,3 @@ class History:
         while self._undone and self._undone[-1].step.joined:
             self._done.append(self._undone.pop())
         self._show()
-
-    def results(self, with_frames: bool, is_partial: bool = False) -> Iterator[Result]:
-        """Every frame's result or, if ``is_partial``, those from the first tracked frame to the last."""
-        view, numbers = self.view, self.view.frames
-        view.require_objects()
-        if is_partial:
-            tracked = [number for number in numbers if view.sheet(number).is_tracked]
-            if not tracked:
-                raise ValueError("no frame is tracked yet")
-            numbers = range(tracked[0], tracked[-1] + 1)
-        marked: dict[int, list[int]] = {}
-
-        def result_of(number: int) -> Result:
-            sheet = view.sheet(number)
-            marked.clear()
-            marked[number] = sheet.pinned_ids(Pin.MARKED)
-            return sheet.result(number)._replace(origin=self.source.footage.origin)
-
-        def with_pixels() -> Iterator[Result]:
-            with closing(self.source.stills(numbers[0], FORWARDS)) as stills:
-                for still in islice(stills, len(numbers)):
-                    yield result_of(still.number)._replace(time=still.time, frame=still.frame)
-
-        results = with_pixels() if with_frames else map(result_of, numbers)
-        return results if view.state.crowd else with_doubts(results, marked, self.source.sure_score)

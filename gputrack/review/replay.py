@@ -7,6 +7,7 @@ from contextlib import closing
 from gputrack.io import Result
 from gputrack.review.history import History
 from gputrack.review.marks_file import MarksFile
+from gputrack.review.outcome import results_of
 from gputrack.review.source import Source
 from gputrack.review.steps import Track
 from gputrack.review.store import Store
@@ -24,6 +25,6 @@ def replay(
         history = History(source, store)
         for step in marks.steps if marks.is_partial else (*marks.steps, Track()):
             history.apply(step, on_change=lambda _: on_frame())
-        for result in history.results(with_frames, marks.is_partial):
+        for result in results_of(history.view, source, with_frames, marks.is_partial):
             on_frame()
             yield result

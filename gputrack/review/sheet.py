@@ -132,6 +132,9 @@ class Sheet(PackedEstimates):
     def pinned_ids(self, pin: Pin) -> list[int]:
         return [id_ for id_, own in self.pins.items() if own is pin]
 
+    def without_absent(self) -> Self:
+        return self.without(self.pinned_ids(Pin.ABSENT))
+
     def pinned(self, id_: int, pin: Pin | None) -> Self:
         pins = {other: each for other, each in self.pins.items() if other != id_}
         return replace(self, pins=pins if pin is None else pins | {id_: pin})

@@ -25,8 +25,6 @@ class LooseEnd(NamedTuple):
     """The overlap at which it has met its old track again."""
     lifts_absence: bool = False
     """It was marked within a stretch of absence, which therefore ends here."""
-    is_alone: bool = False
-    """It is in a crowd, but where the crowd's tracker sees nothing."""
 
     @property
     def place(self) -> tuple[int, int, int]:
@@ -41,6 +39,8 @@ class State(Model):
     """The sheets of earlier steps do not count."""
     highest_id: int = 0
     crowd: Crowd | None = None
+    loners: frozenset[int] = frozenset()
+    """Objects that were marked where the crowd's tracker sees nothing, and so cannot be left to it."""
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -52,12 +52,13 @@ class State(Model):
         return self.but(ends=tuple((ends | {end.place: end for end in new}).values()))
 
     def edited(self, edit: Edit) -> Self:
-        ends = self.ends
+        ends, loners = self.ends, self.loners
         if isinstance(edit, Swap):
+            loners = loners if loners.isdisjoint(edit.ids) else loners | set(edit.ids)
             ends = tuple(end._replace(id=ids_after([edit], end.frame).get(end.id, end.id)) for end in ends)
         elif isinstance(edit, Remove):
             ends = tuple(end for end in ends if end.id != edit.id or end.frame < edit.frame)
-        return self.but(ends=ends, edits=(*self.edits, edit))
+        return self.but(ends=ends, loners=loners, edits=(*self.edits, edit))
 
 
 class Still(NamedTuple):

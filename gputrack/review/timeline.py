@@ -17,6 +17,7 @@ from gputrack.session.doubting import PAUSE, Doubter
 
 BLOCK = 64
 MOST_DOUBTS = 2000
+_LANE_PARTS = ("found", "lost", "absent", "marks")
 
 
 class _Status(IntEnum):
@@ -56,9 +57,7 @@ class Timeline:
         with self._lock:
             is_complete = self._refresh(view, time.monotonic() + seconds)
             blocks = [block for _, block in sorted(self._blocks.items())]
-        objects: dict[int, dict[str, list[Any]]] = defaultdict(
-            lambda: {"found": [], "lost": [], "absent": [], "marks": []}
-        )
+        objects: dict[int, dict[str, list[Any]]] = defaultdict(lambda: {part: [] for part in _LANE_PARTS})
         tracked: list[Stretch] = []
         for block in blocks:
             _extend(tracked, block.tracked)
@@ -103,7 +102,7 @@ class Timeline:
             if view.state.crowd is not None:
                 doubts += sheet.doubts
             elif sheet.is_tracked:
-                doubts += doubter.see(sheet.without(sheet.pinned_ids(Pin.ABSENT)).result(number))
+                doubts += doubter.see(sheet.without_absent().result(number))
         doubts += doubter.ended_before(np.inf)
         is_tracked = np.array([[sheet.is_tracked for sheet in sheets.values()]], np.int8)
         tracked = [stretch for _, _, stretch in _stretches(is_tracked, numbers.start)]

@@ -180,6 +180,8 @@ def test_another_video_of_the_same_name_gets_another_folder(video):
     other = write_discs(Path("discs"), 3)
     with reviewing(other) as client:
         assert (client.desk.folder, client.boxes(0)) == (Path("discs-review-2"), {})
+    with reviewing(other, frames="1:") as client:
+        assert client.desk.folder == Path("discs-review-3")
     with pytest.raises(FileExistsError, match="other footage"):
         reviewing(other, "discs-review").__enter__()
 

@@ -10,6 +10,7 @@ from gputrack.evaluation.generated_crowds import nuclei, swimmers
 from gputrack.results.estimate import Outline
 from gputrack.review.history import History
 from gputrack.review.marks_file import Setup
+from gputrack.review.outcome import results_of
 from gputrack.review.source import Source
 from gputrack.review.steps import Absent, Area, Box, Crowd, Find, Paint, Remove, Runs, Stroke, Swap, Track
 from gputrack.review.store import Store
@@ -52,15 +53,19 @@ def path_of(history, id_):
     return [which_disc(sheet[id_].box, number) if id_ in sheet else 0 for number, sheet in sheets.items()]
 
 
+def tracks_of(history):
+    return gputrack.Tracks.collect(results_of(history.view, history.source, with_frames=False))
+
+
 def labels_of(history):
-    return np.asarray(gputrack.Tracks.collect(history.results(with_frames=False)).labels)
+    return np.asarray(tracks_of(history).labels)
 
 
 @pytest.mark.parametrize(("tracker", "start"), [("dgacm", 0), ("dgacm", 15), ("box", 0)])
 def test_boxes_give_the_library_s_tracks(history_of, video, tracker, start):
     boxes = {id_: box(id_, start) for id_ in (1, 2)}
     marks = [Box(frame=start, id=id_, box=each) for id_, each in boxes.items()]
-    ours = gputrack.Tracks.collect(history_of(video, *marks, Track(), tracker=tracker).results(with_frames=False))
+    ours = tracks_of(history_of(video, *marks, Track(), tracker=tracker))
     follower = gputrack.DGACM(device="cpu") if tracker == "dgacm" else gputrack.BoxTracker(device="cpu")
     theirs = gputrack.MultiTracker(follower).track(video, boxes, start=start)
     np.testing.assert_array_equal(ours.labels, theirs.labels)
@@ -153,7 +158,7 @@ def test_a_removal_outlasts_tracking_and_fixes_on_either_side(history_of, video)
     history = history_of(video, *BOTH, Track(stopped_after=20), Remove(id=1, frame=10), Track())
     take(history, paint(8, 1, disc(1, 8)), SPREAD)
     assert path_of(history, 1) == [1] * 10 + [0] * 30
-    take(history, paint(30, 1, disc(1, 30)), SPREAD)
+    take(history, Box(frame=30, id=1, box=box(1, 30)), SPREAD, paint(30, 1, disc(1, 30)), SPREAD)
     assert path_of(history, 1) == [1] * 10 + [0] * 20 + [1] * 10
 
 
@@ -210,13 +215,14 @@ def test_the_timeline_has_the_stretches_and_the_doubts_of_the_export(history_of,
     (lost,) = lane["lost"]
     assert lost.first == gap[0] < gap[-1] <= lost.last
     assert (lane["found"], lane["marks"]) == ([(0, lost.first - 1), (lost.last + 1, 79)], [0])
-    exported = gputrack.Tracks.collect(history.results(with_frames=False)).doubts
+    exported = tracks_of(history).doubts
     assert described["doubts"] == [doubt._asdict() for doubt in exported]
     assert "found again after a loss" in [doubt.reason for doubt in exported]
 
     take(history, Absent(id=1, frame=lost.first, last=lost.last))
     described = timeline.describe(history.view, seconds=np.inf)
     assert (described["objects"][0]["lost"], described["objects"][0]["absent"]) == ([], [lost])
+    assert described["doubts"] == [doubt._asdict() for doubt in tracks_of(history).doubts]
     assert "lost" not in [doubt["reason"] for doubt in described["doubts"]]
 
 
@@ -228,7 +234,7 @@ def tank(tmp_path_factory):
 def test_finding_gives_the_library_s_crowd(history_of, tmp_path):
     dish = write_folder(tmp_path / "dish", nuclei(15, (160, 160), count=20).frames)
     history = history_of(dish, Find(crowd=Crowd(frame=0, divisions=True)), Track())
-    ours = gputrack.Tracks.collect(history.results(with_frames=False))
+    ours = tracks_of(history)
     theirs = gputrack.CrowdTracker(divisions=True, device="cpu").track(dish)
     np.testing.assert_array_equal(ours.labels, theirs.labels)
     assert (ours.parents, ours.doubts) == (theirs.parents, theirs.doubts)
@@ -237,7 +243,7 @@ def test_finding_gives_the_library_s_crowd(history_of, tmp_path):
 
 def assert_same_bodies(history, truth):
     """Each id's box is within a few pixels of the true one, in every frame."""
-    tracks = gputrack.Tracks.collect(history.results(with_frames=False))
+    tracks = tracks_of(history)
     assert list(tracks) == list(truth)
     for id_ in truth:
         np.testing.assert_allclose(tracks[id_].boxes, truth[id_].boxes, atol=5)
@@ -266,7 +272,7 @@ def test_an_object_that_the_crowd_s_tracker_cannot_see_is_followed_alone(history
     upper_half = Area(kind="box", points=((0, 0), (200, 60)))
     history = history_of(video, Find(crowd=Crowd(frame=0, arena=upper_half)), Track())
     assert list(history.view.sheet(20)) == [1]
-    take(history, Box(frame=20, id=2, box=box(2, 20)), SPREAD)
+    take(history, Box(frame=20, id=2, box=box(2, 20)), SPREAD, paint(25, 2, disc(2, 25)), SPREAD)
     assert (path_of(history, 1), path_of(history, 2)) == ([1] * LENGTH, [2] * LENGTH)
 
 

@@ -16,7 +16,12 @@ const canEdit = () => !["opening", "exporting"].includes(model.state.task?.kind)
 const hasObjects = () => model.timeline.objects.length > 0;
 const hasSelection = () => canEdit() && model.selected !== null;
 
-const tool = (name, label, key) => ({ label, keys: [key], run: () => chooseTool(name), isOn: () => model.tool === name });
+const tool = (name, label, key) => ({
+  label,
+  keys: [key],
+  run: () => chooseTool(name),
+  isOn: () => model.tool === name,
+});
 const fix = (label, keys, run) => ({ label, keys, run, isEnabled: hasSelection });
 
 function toggleTracking() {
@@ -55,7 +60,8 @@ function finish() {
 function showHelp() {
   const lines = Object.values(commands).filter(({ keys }) => keys);
   const line = ({ label, keys }) => element("div", { className: "key" }, label, element("kbd", {}, keys[0]));
-  const pointer = "Scroll to zoom the picture or the timeline's ruler. Pan with the middle button, or with Alt and a drag.";
+  const pointer =
+    "Scroll to zoom the picture or the timeline's ruler. Pan with the middle button, or with Alt and a drag.";
   openDialog({
     title: "Keys",
     isWide: true,
@@ -96,10 +102,18 @@ const commands = {
   nextObject: { label: "Next object", keys: ["↓"], run: () => selectNeighbour(1), isEnabled: hasObjects },
   lastObject: { label: "Object before", keys: ["↑"], run: () => selectNeighbour(-1), isEnabled: hasObjects },
   rename: fix("Rename the object", ["R", "F2"], askName),
-  swap: { ...fix("Swap two ids", ["X"], askSwap), isEnabled: () => hasSelection() && model.timeline.objects.length > 1 },
+  swap: {
+    ...fix("Swap two ids", ["X"], askSwap),
+    isEnabled: () => hasSelection() && model.timeline.objects.length > 1,
+  },
   absent: fix("Mark the object absent", ["A"], askAbsence),
   remove: fix("Remove the object", ["Delete", "Backspace"], askRemoval),
-  undo: { label: "Undo", keys: ["Ctrl+Z"], run: () => act({ do: "undo" }), isEnabled: () => canEdit() && model.state.canUndo },
+  undo: {
+    label: "Undo",
+    keys: ["Ctrl+Z"],
+    run: () => act({ do: "undo" }),
+    isEnabled: () => canEdit() && model.state.canUndo,
+  },
   redo: {
     label: "Redo",
     keys: ["Ctrl+Shift+Z", "Ctrl+Y"],
@@ -176,11 +190,15 @@ export function startCommands() {
   // A control that was worked with the pointer gives up the focus, so that Space and the arrows stay the player's.
   const outsideDialog = (event) => !event.target.closest("dialog");
   document.addEventListener("click", (event) => {
-    if (event.detail > 0 && outsideDialog(event)) event.target.closest("button, input[type=range], input[type=checkbox]")?.blur();
+    if (event.detail > 0 && outsideDialog(event))
+      event.target.closest("button, input[type=range], input[type=checkbox]")?.blur();
   });
   document.addEventListener("change", (event) => {
     if (outsideDialog(event) && event.target.matches("select:hover")) event.target.blur();
   });
-  find("dialog").addEventListener("close", () => document.activeElement.matches("button") && document.activeElement.blur());
+  find("dialog").addEventListener(
+    "close",
+    () => document.activeElement.matches("button") && document.activeElement.blur(),
+  );
   watch(["state", "timeline", "selected", "tool", "isPlaying", "showsOutlines", "shown", "farewell"], drawButtons);
 }

@@ -94,7 +94,11 @@ export function askSwap() {
   const id = model.selected;
   const frame = model.shown.number;
   const ids = model.timeline.objects.map((object) => object.id).filter((other) => other !== id);
-  const other = element("select", {}, ...ids.map((each) => new Option(`${each}  ${model.state.names[each] ?? ""}`, each)));
+  const other = element(
+    "select",
+    {},
+    ...ids.map((each) => new Option(`${each}  ${model.state.names[each] ?? ""}`, each)),
+  );
   const partner = model.doubt?.ids.includes(id) ? model.doubt.ids.find((each) => each !== id) : undefined;
   other.value = partner ?? nearestTo(id) ?? ids[0];
   openDialog({
@@ -160,6 +164,7 @@ export function askCrowd() {
     title: "Find all objects",
     body,
     confirm: "Find and track",
-    onConfirm: () => send({ do: "find", frame, count: count.valueAsNumber || null, divisions: divisions.checked }, onAnswer),
+    onConfirm: () =>
+      send({ do: "find", frame, count: count.valueAsNumber || null, divisions: divisions.checked }, onAnswer),
   });
 }

@@ -60,7 +60,10 @@ function drawDoubts() {
   find("#no-doubts").hidden = doubts.length > 0;
   setText(find("#doubt-count"), doubts.length ? model.timeline.doubtCount.toLocaleString("en") : "");
   const isTracked = model.timeline.tracked.length > 0;
-  setText(find("#no-doubts"), isTracked ? "Nothing looks doubtful." : "After tracking, the stretches to check appear here.");
+  setText(
+    find("#no-doubts"),
+    isTracked ? "Nothing looks doubtful." : "After tracking, the stretches to check appear here.",
+  );
 }
 
 export function startDoubts() {

@@ -38,7 +38,10 @@ export function askExport() {
     body: [
       element("div", { className: "columns" }, ...choices.map(({ box, label }) => option(box, label))),
       field("Folder", folder),
-      note(`It is made in ${model.video.folder}. Your marks are saved there as you work: `, download("marks.json", "marks.json")),
+      note(
+        `It is made in ${model.video.folder}. Your marks are saved there as you work: `,
+        download("marks.json", "marks.json"),
+      ),
       partialOption,
       overwriteOption,
     ],

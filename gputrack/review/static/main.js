@@ -1,4 +1,4 @@
-// The page holds no tracking logic and none of the work: it draws what the server has, and sends it what the person does.
+// The page holds no tracking logic and none of the work. It draws what the server has, and sends it each action.
 
 import { getJson } from "./api.js";
 import { startCommands } from "./commands.js";
@@ -15,11 +15,14 @@ import { startTools } from "./tools.js";
 const PLACE = "gputrack-place";
 
 update({ video: await getJson("video") });
-for (const start of [startStage, startTools, startSidebar, startDoubts, startTimeline, startCommands, startStatus]) start();
+for (const start of [startStage, startTools, startSidebar, startDoubts, startTimeline, startCommands, startStatus])
+  start();
 
 // A reload comes back to the same frame. The address's token keeps one review's place from another's.
 const place = JSON.parse(sessionStorage.getItem(PLACE));
 const isSameReview = place?.address === location.pathname;
 goTo(isSameReview ? place.frame : model.video.start);
-watch(["wanted"], () => sessionStorage.setItem(PLACE, JSON.stringify({ address: location.pathname, frame: model.wanted })));
+watch(["wanted"], () =>
+  sessionStorage.setItem(PLACE, JSON.stringify({ address: location.pathname, frame: model.wanted })),
+);
 keepInStep();

@@ -85,7 +85,8 @@ function drawScene() {
   const parts = scene.zones.map(({ name }) => {
     return sceneRow(name, "zone", ({ zones }) => ({ zones: zones.filter((zone) => zone.name !== name) }));
   });
-  if (scene.scale) parts.unshift(sceneRow("Scale", `${scene.scale.length} ${scene.scale.unit}`, () => ({ scale: null })));
+  if (scene.scale)
+    parts.unshift(sceneRow("Scale", `${scene.scale.length} ${scene.scale.unit}`, () => ({ scale: null })));
   if (scene.arena) parts.unshift(sceneRow("Arena", scene.arena.kind, () => ({ arena: null })));
   find("#scene").replaceChildren(...parts);
   find("#scene-panel").hidden = parts.length === 0;

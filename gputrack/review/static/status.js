@@ -13,7 +13,7 @@ const TASKS = {
   exporting: "Exporting",
 };
 const frameInput = find("#frame");
-let lastNotice; // undefined until the first state has come: what happened before the page was loaded is old news
+let lastNotice; // undefined before the first state: an export from before the page was loaded is old news
 
 function describeWork() {
   const { task, isStuck, notice } = model.state ?? {};

@@ -10,7 +10,7 @@ const POLL_WHEN_IDLE = 1000;
 const TIMELINE_REST = 250;
 const SERVER_GONE = {
   title: "The server cannot be reached",
-  text: "Your work is saved. If the server has stopped, run the same gputrack review command again, and open the address that it prints.",
+  text: "Your work is saved. If the server has stopped, run the same command again and open its new address.",
 };
 
 let actions = Promise.resolve();
