@@ -23,6 +23,15 @@ def body(image, x, y, colour=60, axes=(9, 4), angle=0, thickness=-1):
     return image
 
 
+def spider(image, x, y):
+    """Its dark feet are joined to its body by faint legs."""
+    for angle in np.arange(8) * np.pi / 4:
+        knee, foot = ((round(x + reach * np.cos(angle)), round(y + reach * np.sin(angle))) for reach in (22, 40))
+        cv2.line(image, (x, y), knee, 140, 2)
+        cv2.line(image, knee, foot, 40, 2)
+    body(image, x, y, 40, (5, 5))
+
+
 def film(draw, length=30, background=None, noise=2):
     """``draw(image, time)`` on copies of a background, with sensor noise."""
     frames, rng = [], np.random.default_rng(0)

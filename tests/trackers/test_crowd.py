@@ -90,12 +90,15 @@ def test_a_body_that_a_bar_cuts_in_two_stays_one():
     assert list(tracks) == [1] and tracks[1].boxes[15, 2] > 18 and tracks[1].boxes[17, 2] > 26
 
 
-def test_a_body_whose_head_comes_out_beyond_a_wide_bar_stays_one():
+def test_a_body_whose_front_comes_out_beyond_a_bar_stays_one():
     def draw(image, time):
-        body(image, 20 + 3 * time, 60, axes=(18, 6))
-        image[:, 100:110] = 190
+        x = 20 + 3 * time
+        for y in (20, 60, 100):
+            body(image, x, y, axes=(18, 6))
+        if 18 <= time < 36:  # all but its rear is hidden for long, and then only its middle
+            image[45:75, x - 6 : x + (20 if time < 30 else -3)] = 190
 
-    assert list(CrowdTracker().track(film(draw, 40))) == [1]
+    assert list(CrowdTracker().track(film(draw, 40))) == [1, 2, 3]
 
 
 def test_a_body_that_is_cut_in_two_while_it_touches_another_stays_one():

@@ -9,7 +9,7 @@ from gputrack.evaluation.crowds import score_crowd
 from gputrack.evaluation.generated import clouds, moving_clip
 from gputrack.evaluation.generated_crowds import nuclei
 from gputrack.evaluation.metrics import jaccard
-from tests.crowds import SHAPE, body, film, ids_near, scene, two_lanes
+from tests.crowds import SHAPE, body, film, ids_near, scene, spider, two_lanes
 
 GRID = [(x, y) for x in range(20, 150, 30) for y in range(20, 110, 27)]
 
@@ -96,7 +96,7 @@ def test_a_grainy_nucleus_is_not_parted_where_nuclei_seldom_touch():
     def draw(image, _):
         for x, y in GRID[::2]:
             body(image, x + x // 8, y, 200, (11, 9))
-        image[12:28, 22:24] //= 3
+        image[12:29, 21:24] //= 2
 
     assert all_found(CrowdTracker(divisions=True).track(film(draw, 3, scene(20, (120, 200)))), len(GRID[::2]))
 
@@ -128,15 +128,6 @@ def test_a_spider_is_one_animal(speed, count):
     assert all_found(tracks, 2) and len(ids_near(tracks, 10, 45 + 10 * speed, 60)) == 1
 
 
-def spider(image, x, y):
-    """Its dark feet are joined to its body by faint legs."""
-    for angle in np.arange(8) * np.pi / 4:
-        knee, foot = ((round(x + reach * np.cos(angle)), round(y + reach * np.sin(angle))) for reach in (22, 40))
-        cv2.line(image, (x, y), knee, 140, 2)
-        cv2.line(image, knee, foot, 40, 2)
-    body(image, x, y, 40, (5, 5))
-
-
 @pytest.mark.parametrize("speed", [0, 7])
 def test_a_resting_spider_and_a_far_smaller_animal_are_two(speed):
     def draw(image, time):
@@ -144,7 +135,8 @@ def test_a_resting_spider_and_a_far_smaller_animal_are_two(speed):
         spider(image, 60, 60)
         body(image, 80, 60, 40, (12, 4))
 
-    assert all_found(CrowdTracker().track(film(draw, 30, scene(shape=(240, 300)), noise=1)), 2)
+    tracks = CrowdTracker().track(film(draw, 30, scene(shape=(240, 300)), noise=1))
+    assert all_found(tracks, 2) and tracks[1].boxes[10, 2:].min() > 75
 
 
 def test_a_leg_that_is_apart_from_the_start_is_no_animal():
@@ -160,11 +152,11 @@ def test_a_leg_that_is_apart_from_the_start_is_no_animal():
 def test_a_wall_that_shakes_does_not_hide_a_resting_animal():
     def draw(image, time):
         body(image, 80, 60)
-        for top in range(5, 110, 20):
-            image[top : top + 15, 13] -= 45 * (time % 3 == 0)
+        for top in (2, 62):
+            image[top : top + 40, 13] -= np.uint8(40 * (time < 14))
 
     tank = scene()
-    tank[:, 10:12] = 90
+    tank[:, 9:12] = 60
     tracks = CrowdTracker().track(film(draw, background=tank, noise=1))
     assert all_found(tracks, 1) and ids_near(tracks, 0, 80, 60) == [1]
 

@@ -7,7 +7,7 @@ import pytest
 from gputrack import CrowdTracker
 from gputrack.evaluation.crowds import mean_overlap
 from gputrack.evaluation.generated_crowds import nuclei, swimmers
-from tests.crowds import body, film, scene, two_lanes
+from tests.crowds import body, film, scene, spider, two_lanes
 
 
 def disc(x, y, radius):
@@ -51,6 +51,22 @@ def test_a_faint_tail_is_a_part_of_the_outline_and_a_shadow_is_not(cuda):
         assert mask[56, 54:88].all() and not mask[68:].any()
 
 
+def test_a_broad_tail_is_joined_to_its_body():
+    def draw(image, time):
+        x = 130 + 100 * time
+        cv2.line(image, (x - 120, 50), (x, 50), 150, 7)
+        body(image, x, 50, 40, (50, 28))
+
+    mask = CrowdTracker().track(film(draw, 7, scene(shape=(240, 800))))[1].masks[3]
+    assert mask[47:52, 320:430].all()
+
+
+def test_a_thin_part_is_not_cut_off_beside_a_strong_one():
+    frames = film(lambda image, _: spider(image, 60, 60), 3, scene(shape=(240, 300)), noise=1)
+    mask = CrowdTracker().track(frames)[1].masks[1]
+    assert cv2.connectedComponents(mask.view(np.uint8))[0] == 2  # the spider and the floor
+
+
 def test_in_a_grainy_scene_no_limbs_are_grown():
     street = scene()
     street[95:] = np.where(np.arange(160) % 8 < 4, 140, 240)
@@ -66,7 +82,10 @@ def test_a_reflection_is_not_a_part_of_the_outline():
 
 
 def test_an_outline_does_not_spread_beyond_the_arena():
-    assert not np.asarray(CrowdTracker(arena=(0, 0, 160, 32)).track(film(two_lanes)).labels)[:, 32:].any()
+    rows, columns = np.indices((120, 160))
+    arena = rows + columns < 92
+    outline = list(CrowdTracker(arena=arena).stream(film(two_lanes)))[10].estimates[1].outline
+    assert not outline.coverage()[~arena[outline.region.slices]].any()
 
 
 @pytest.mark.parametrize(("side", "is_traced"), [(30, True), (33, False)])

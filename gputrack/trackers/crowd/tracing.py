@@ -81,6 +81,15 @@ def _share(value: np.int64, peak: int) -> int:
     return 0 if covered < _GRAIN else _FULL if covered > _FULL - _GRAIN else int(covered)
 
 
+@inline
+def _is_by_root(taken: np.ndarray, y: int, x: int, reach: int) -> bool:
+    for row in range(max(y - reach, 0), min(y + reach + 1, len(taken))):
+        for column in range(max(x - reach, 0), min(x + reach + 1, taken.shape[1])):
+            if taken[row, column] == ROOT:
+                return True
+    return False
+
+
 @kernel
 def _cover(
     runs: np.ndarray,
@@ -108,7 +117,8 @@ def _cover(
                 continue
             if own[row, column]:
                 covered = _share(_height(raw, smooth, y, x), peaks[row, column])
-                if covered <= HALF_COVERED and (taken[y, x] == ROOT or is_ridge(smooth, y, x, _THIN)):
+                # A limb's joint and a thin part are faint beside the body, but cutting them would break it up.
+                if covered <= HALF_COVERED and (_is_by_root(taken, y, x, band) or is_ridge(smooth, y, x, _THIN)):
                     covered = _BARELY_COVERED
                 own[row, column] = covered
             elif taken[y, x] == FREE:
