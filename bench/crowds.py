@@ -4,6 +4,7 @@ The folder holds the clips that docs/crowds.md names. Clips that are missing are
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -11,7 +12,7 @@ import numpy as np
 
 import gputrack
 from gputrack.evaluation.clip import LazyImages
-from gputrack.evaluation.crowds import CrowdClip, hits_of, score_crowd
+from gputrack.evaluation.crowds import CrowdClip, hits_of, mean_overlap, score_crowd
 from gputrack.evaluation.generated_crowds import nuclei, swimmers
 from gputrack.evaluation.identity import Points, division_f1
 
@@ -37,6 +38,11 @@ def animals(clip, radius, count):
             f"{clip.name}, count={given}",
             score_crowd(gputrack.CrowdTracker(count=given).track(clip.frames), clip, radius),
         )
+
+
+def spiders_live(clip):
+    tracks = gputrack.CrowdTracker().track(iter(gputrack.read_frames(clip.frames)))
+    show("spiders2, from an iterator", score_crowd(tracks, clip, ANIMALS["spiders2"][0]))
 
 
 def bacteria(clip):
@@ -105,6 +111,34 @@ def mouse1(clip):
         animals(CrowdClip(f"mouse1 times {copies}", overlaid, points), 60, copies)
 
 
+def mice2(clip):
+    """There is no truth, but there are two mice throughout."""
+    tracks = gputrack.CrowdTracker().track(clip.frames)
+    show("mice2, count=None", {"ids": len(tracks), "found": np.mean([track.found for track in tracks.values()])})
+
+
+def embryo(clip):
+    """There is no truth, but three nuclei are seen to divide."""
+    tracks = gputrack.CrowdTracker(divisions=True).track(clip.frames)
+    show("embryo", {"ids": len(tracks), "divisions": len(tracks.parents) / 2})
+
+
+def outlines():
+    """DGACM is given the true masks of the first frame, which is not scored."""
+    for make, length, shape, count, sizes in (
+        (swimmers, 30, (360, 480), 8, (14, 30, 80)),
+        (nuclei, 6, (300, 300), 12, (14, 36)),
+    ):
+        for size, blur in product(sizes, (0, 1.2)):
+            clip = make(length, shape, count=count, size=size, seed=5)
+            frames = [cv2.GaussianBlur(frame, (0, 0), blur) if blur else frame for frame in clip.frames]
+            crowd = gputrack.CrowdTracker(divisions=make is nuclei).track(frames)
+            dgacm = gputrack.MultiTracker().track(frames, labels=clip.labels[0])
+            truth = list(clip.labels)[1:]
+            scores = {"J": mean_overlap(crowd.labels[1:], truth), "DGACM's J": mean_overlap(dgacm.labels[1:], truth)}
+            show(f"{make.__name__} of {size}, blur {blur}", scores)
+
+
 def generated():
     for options in ({"count": 300}, {"count": 600, "seed": 1}):
         clip = nuclei(**options)
@@ -121,13 +155,23 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("clips", nargs="*")
     arguments = parser.parse_args()
-    special = {"bacteria": bacteria, "yeast-3": yeast, "fish8": fish8, "mouse1": mouse1}
-    for name in arguments.clips or [*ANIMALS, *special, "generated"]:
-        if name == "generated":
-            generated()
+    special = {
+        "bacteria": bacteria,
+        "yeast-3": yeast,
+        "fish8": fish8,
+        "mouse1": mouse1,
+        "mice2": mice2,
+        "embryo": embryo,
+    }
+    drawn = {"generated": generated, "outlines": outlines}
+    for name in arguments.clips or [*ANIMALS, *special, *drawn]:
+        if name in drawn:
+            drawn[name]()
         elif (arguments.folder / name).is_dir():
             clip = CrowdClip.open(arguments.folder / name)
             special[name](clip) if name in special else animals(clip, *ANIMALS[name])
+            if name == "spiders2":
+                spiders_live(clip)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ import pytest
 from gputrack import CrowdTracker
 from gputrack.evaluation.crowds import mean_overlap
 from gputrack.evaluation.generated_crowds import nuclei, swimmers
-from tests.crowds import body, film, scene, spider, two_lanes
+from gputrack.trackers.crowd.tracing import Detail, trace
+from gputrack.trackers.parts.scene import ZERO
+from tests.crowds import body, film, scene, two_lanes
 
 
 def disc(x, y, radius):
@@ -62,9 +64,12 @@ def test_a_broad_tail_is_joined_to_its_body():
 
 
 def test_a_thin_part_is_not_cut_off_beside_a_strong_one():
-    frames = film(lambda image, _: spider(image, 60, 60), 3, scene(shape=(240, 300)), noise=1)
-    mask = CrowdTracker().track(frames)[1].masks[1]
-    assert cv2.connectedComponents(mask.view(np.uint8))[0] == 2  # the spider and the floor
+    evidence = np.full((20, 30), ZERO, np.uint8)
+    evidence[10, 4:26] = 90  # a leg, with a knee in its middle
+    evidence[10, 14:16] = 250
+    leg = np.array([[10, 4, 26, 0]], np.int32)
+    outlines = trace(leg, np.array([False]), Detail(evidence, evidence, 1, None, np.zeros_like(evidence)))
+    assert outlines.run_lengths.sum() == 22 and outlines.run_values.min() > 127
 
 
 def test_in_a_grainy_scene_no_limbs_are_grown():

@@ -9,7 +9,7 @@ from gputrack.trackers.crowd.ellipses import RIM, determinant, direction, square
 from gputrack.trackers.crowd.pieces import REGION, ROW, START, STOP, Pieces, add_sums, describe
 from gputrack.trackers.crowd.records import NONE
 
-_ROUNDS = 8
+_ROUNDS = 4  # more cost time, and keep no more ids
 _POINTS_EACH = 60  # pixels that each ellipse is fitted to
 _LOYALTY = 0.06  # the weight of the expected pose, against 1 for the pixels
 
