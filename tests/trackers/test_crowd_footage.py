@@ -98,7 +98,7 @@ def test_a_grainy_nucleus_is_not_parted_where_nuclei_seldom_touch():
             body(image, x + x // 8, y, 200, (11, 9))
         image[12:29, 21:24] //= 2
 
-    assert all_found(CrowdTracker(divisions=True).track(film(draw, 3, scene(20, (120, 200)))), len(GRID[::2]))
+    assert all_found(CrowdTracker(divisions=True).track(film(draw, 3, scene(20, (240, 300)))), len(GRID[::2]))
 
 
 def test_a_count_says_how_many_still_things_are_animals():

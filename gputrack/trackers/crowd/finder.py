@@ -1,4 +1,4 @@
-"""The pixel work of a frame, as one recorded graph and one download."""
+"""The pixel work of a frame, as one recorded graph."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

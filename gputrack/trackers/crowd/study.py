@@ -27,6 +27,7 @@ _LEAST_AREA = 0.3  # of the typical
 _LEAST_PEAK = 0.56  # of the typical contrast
 _INTRUDER, _INTRUDER_SHARE = 10.0, 0.01  # times the area of the whole crowd, and the least share of the frame
 _FEW_CLUMPS = 1.25  # bodies for each patch
+_SPARSE = 0.06  # the share of the frame that bodies cover
 _CLEAR = 1.25  # times the threshold
 _EXAMPLES_FOUND = 0.6  # the share of the examples that a method must find by itself
 _CLEAR_RIM = 110  # the score of the examples, out of 255
@@ -126,7 +127,8 @@ def _by_contrast(backend: Backend, samples: Sequence[Frame], first: Frame, given
     finder, area = ContrastFinder(backend, given.arena, found, necks), found.area
     if parts_at_necks and len(table := finder.find(samples[len(samples) // 2]).table):
         area = min(area, weighted_quantile(table["area"], table["area"]))  # the survey saw clumps
-        if np.count_nonzero(table["area"] >= _LEAST_AREA * area) < _FEW_CLUMPS * found.number:
+        are_apart = np.count_nonzero(table["area"] >= _LEAST_AREA * area) < _FEW_CLUMPS * found.number
+        if are_apart and found.total_area < _SPARSE * np.prod(first.shape):
             necks = Necks.between(found.thickness, is_round, seldom_touch=True)
             finder = ContrastFinder(backend, given.arena, found, necks)
     # A newcomer must be clear of the threshold, and an animal must be stronger than a shadow.
