@@ -1,10 +1,13 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The manual's Python examples run, its commands parse, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import typer
 
+from gputrack.cli import app
 from gputrack.evaluation.generated import moving_clip
 from gputrack.frame import Frame
 from gputrack.io import OverlayWriter
@@ -28,6 +31,20 @@ def test_examples_run(page, tmp_path, monkeypatch):
     names = {"frames": clip.frames, "box": tuple(clip.boxes[0]), "mask": clip.masks[0]}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
+
+
+def commands(page):
+    """The arguments of each ``gputrack`` command in the page's shell blocks."""
+    blocks = re.findall(r"^ *```sh\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.S | re.M)
+    lines = re.findall(r"^ *(?:uv run )?gputrack (.*)", "".join(blocks).replace("\\\n", " "), re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_parse(page):
+    known = typer.main.get_command(app).commands
+    for name, *arguments in commands(page):
+        known[name].make_context(name, arguments)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -57,7 +57,7 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, _: event.Event) -> None:
             if not self.said:
                 self.said = True
-                console.print("Compiling kernels for this machine. Later runs reuse them and start at once.")
+                console.print("Compiling kernels for this machine, which can take minutes. Later runs reuse them.")
 
         def on_end(self, _: event.Event) -> None:
             pass

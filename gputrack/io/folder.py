@@ -142,7 +142,8 @@ class ResultWriter:
                 write_whole(self.folder / RECORD, self._record(finished=True))
             return
         if self.count:
-            failure.add_note(f"the {self.count} finished frames are in {self.folder}")
+            frames = "the one finished frame is" if self.count == 1 else f"the {self.count} finished frames are"
+            failure.add_note(f"{frames} in {self.folder}")
             with suppress(OSError):
                 write_whole(self.folder / RECORD, self._record(finished=False))
         if error is None:

@@ -118,6 +118,15 @@ def test_the_input_is_never_overwritten(video, capsys):
     assert "the input" in capsys.readouterr().err
 
 
+def test_one_finished_frame_is_named_in_the_singular(video, monkeypatch, capsys):
+    def failing(self, frame, estimate):
+        raise OSError("it broke")
+
+    monkeypatch.setattr(BrightFollower, "learn", failing)
+    assert run("track", video, "--box", "4,6,12,10", "-o", "out", "--outputs", "csv") == 1
+    assert "the one finished frame is in out" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_the_finished_frames(video, tmp_path, monkeypatch, capsys, number):
     learn = BrightFollower.learn
