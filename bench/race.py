@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -103,9 +104,10 @@ def _seconds(function, calls):
 
 @pytest.fixture(params=["cpu", *["gpu"] * (find_gpus()[0] > 0)])
 def race(request):
-    """Every library is held to one thread, as gputrack's CPU operations are, unless ``--default-threads`` is given."""
+    """Every library is held to one thread, gputrack too, unless ``--default-threads`` is given."""
     with ExitStack() as stack:
         if not request.config.getoption("--default-threads"):
+            stack.enter_context(mock.patch("gputrack.threads._WORTH_A_THREAD", math.inf))
             stack.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
             stack.enter_context(pytest.importorskip("threadpoolctl").threadpool_limits(1))

@@ -46,8 +46,10 @@ def test_edge_indicator(race, size):
 
 @each_frame_size
 @pytest.mark.parametrize(("name", "radius"), [("erode", 5), ("dilate", 12)])
-def test_morphology(race, size, name, radius):
-    mask, offsets = scene(size)[2].astype(np.uint8), np.arange(-radius, radius + 1) ** 2
+@pytest.mark.parametrize("kind", ["mask", "grey"])
+def test_morphology(race, size, name, radius, kind):
+    mask = scene(size)[2].astype(np.uint8) if kind == "mask" else grey(scene(size)[0])
+    offsets = np.arange(-radius, radius + 1) ** 2
     pixels, disc = race.put(mask), (offsets[:, None] + offsets <= radius**2).astype(np.uint8)
     ours, opencv, noun = getattr(ops, name), getattr(cv2, name), {"erode": "erosion", "dilate": "dilation"}[name]
     np.testing.assert_array_equal(race.get(ours(pixels, radius, device=race.device)), opencv(mask, disc))
@@ -55,8 +57,7 @@ def test_morphology(race, size, name, radius):
         "CuPy": lambda: getattr(cupy_ndimage(), f"grey_{noun}")(pixels, footprint=race.put(disc)),
         "cuCIM": lambda: getattr(cucim("skimage.morphology"), noun)(pixels, race.put(disc)),
     }
-    peers = {"OpenCV": lambda: opencv(mask, disc)}
-    race(lambda: ours(pixels, radius, device=race.device), peers, gpu_peers, target=PARITY, note="calls OpenCV")
+    race(lambda: ours(pixels, radius, device=race.device), {"OpenCV": lambda: opencv(mask, disc)}, gpu_peers)
 
 
 @each_frame_size

@@ -32,6 +32,14 @@ def test_warping_matches_scipy(device, rng, shape):
     np.testing.assert_allclose(ops.warp_by_flow(image, flow, device=device), expected, atol=2e-3)
 
 
+@pytest.mark.parametrize("wavelength", [4, 15, 90])
+def test_warping_along_a_smooth_flow_matches_scipy(device, rng, wavelength):
+    image, (y, x) = rng.uniform(0, 255, (45, 83)), np.indices((45, 83))
+    flow = 3 * np.sin([(y + x / 4) / wavelength, (y - x) / wavelength])
+    expected = oracle.sample(image, x + flow[0], y + flow[1])
+    np.testing.assert_allclose(ops.warp_by_flow(image, flow, device=device), expected, atol=3e-3)
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("plane", range(3))
 def test_warping_refuses_what_is_not_finite(device, bad, plane):

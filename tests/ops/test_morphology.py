@@ -26,3 +26,12 @@ def test_matches_scikit_image(device, rng, shape, radius, dtype):
 def test_bad_input_is_refused(image, radius):
     with pytest.raises(ValueError, match=r"image|radius"):
         ops.erode(image, radius, device="cpu")
+
+
+@pytest.mark.parametrize(("dtype", "lowest"), [(np.uint16, 0), (np.float32, -3e4)])
+@pytest.mark.parametrize("rows", [slice(None), slice(70, 95), slice(0)], ids=["all", "some", "none"])
+def test_a_tall_image_that_varies_in_some_rows(device, rng, dtype, lowest, rows):
+    image, disc = np.full((150, 140), 20_000, dtype), morphology.disk(4)
+    image[rows] = rng.uniform(lowest, 6e4, image[rows].shape)
+    np.testing.assert_array_equal(ops.erode(image, 4, device=device), morphology.erosion(image, disc, mode="ignore"))
+    np.testing.assert_array_equal(ops.dilate(image, 4, device=device), morphology.dilation(image, disc, mode="ignore"))

@@ -9,9 +9,12 @@ from gputrack.backends.cpu.simd import (
     LANES,
     aligned,
     bilinear,
+    first_lane,
+    lane_bits,
     lane_numbers,
     load,
     load_part,
+    splat,
     store,
     store_part,
     to_floats,
@@ -19,7 +22,9 @@ from gputrack.backends.cpu.simd import (
     window,
 )
 from gputrack.backends.layouts import FLOW_RADIUS, FLOW_ROBUSTNESS
+from gputrack.threads import in_parts, parts_worth
 
+_NEARBY_ROWS = 4
 _WINDOW = 2 * FLOW_RADIUS + 1
 _TERMS = 5  # of the normal equations: xx, xy, yy and the two right-hand sides
 
@@ -162,15 +167,48 @@ def solve_level(
             _iterate(first[n], second[n], f32(smoothness), recent, columns.reshape(2, _TERMS, -1), flow[n])
 
 
+@inline
+def _blend_nearby(planes: np.ndarray, corner: int, width: int, across: Any, down: Any) -> Any:
+    """Sample 16 points that lie ``across``, up to 2, and ``down`` from 16 neighbours, with whole vectors' loads."""
+    left, right = max(1 - across, 0), max(across - 1, 0)
+    middle, total = 1 - left - right, splat(f32(0))
+    for row in range(_NEARBY_ROWS):
+        at = corner + row * width
+        line = left * load(planes, at) + middle * load(planes, at + 1) + right * load(planes, at + 2)
+        total += max(1 - abs(down - row), 0) * line
+    return total
+
+
+@inline
+def _sample(plane: np.ndarray, flow: np.ndarray, y: int, x: int) -> Any:
+    """A smooth flow moves neighbours nearly alike, which saves gathering them one by one."""
+    height, width = plane.shape
+    at, count = y * width + x, width - x
+    u, v = load_part(flow, at, count), load_part(flow, plane.size + at, count)
+    last = at + min(count, LANES) - 1
+    least_x = f32(x) + min(first_lane(u), flow.flat[np.uint64(last)])
+    least_y = f32(y) + min(first_lane(v), flow.flat[np.uint64(plane.size + last)])
+    if (least_x >= 0) & (least_x < width - LANES - 2) & (least_y >= 0) & (least_y < height - _NEARBY_ROWS):
+        column, row = int(least_x), int(least_y)
+        across, down = u + (x - column), v + (y - row)
+        is_nearby = (min(across, down) >= 0) & (across <= 2) & (down <= _NEARBY_ROWS - 1)
+        if lane_bits(is_nearby) == 2**LANES - 1:
+            return _blend_nearby(plane, row * width + column, width, across, down)
+    poison = 0 * u + 0 * v  # NaN where the flow is not finite, for the caller to notice
+    return bilinear(plane, 0, height, width, to_floats(lane_numbers() + x) + u, v + y) + poison
+
+
 @loop
-def warp(planes: np.ndarray, flow: np.ndarray, result: np.ndarray) -> None:
-    count, height, width = planes.shape
-    size = height * width
-    for y in range(height):
+def _warp_rows(plane: np.ndarray, flow: np.ndarray, first: int, stop: int, result: np.ndarray) -> None:
+    width = plane.shape[1]
+    for y in range(first, stop):
         for x in range(0, width, LANES):
-            at, n = y * width + x, width - x
-            to_x, to_y = to_floats(lane_numbers() + x) + load_part(flow, at, n), load_part(flow, size + at, n) + y
-            poison = 0 * to_x + 0 * to_y  # NaN where the flow is not finite, for the caller to notice
-            for plane in range(count):
-                value = bilinear(planes, plane * size, height, width, to_x, to_y)
-                store_part(result, plane * size + at, n, value + poison)
+            store_part(result, y * width + x, width - x, _sample(plane, flow, y, x))
+
+
+def warp(planes: np.ndarray, flow: np.ndarray, result: np.ndarray) -> None:
+    def warp_rows(rows: slice) -> None:
+        for plane, warped in zip(planes, result, strict=True):
+            _warp_rows(plane, flow, rows.start, rows.stop, warped)
+
+    in_parts(warp_rows, planes.shape[1], parts_worth(nanoseconds=planes.size))

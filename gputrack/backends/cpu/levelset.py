@@ -11,6 +11,7 @@ from gputrack.backends.cpu.drlse import STRIP, dirac, to_left, to_right, well_fa
 from gputrack.backends.cpu.jit import f32, inline, kernel, loop
 from gputrack.backends.cpu.rows import copy
 from gputrack.backends.cpu.simd import LANES, any_lane, lane_numbers, load, sqrt, store, where
+from gputrack.backends.cpu.slabs import evolve_on_threads
 
 _PAD = 4  # mirrored rim: the stencil needs 2, and the band looks this far past a cell for the contour
 _CELL_ROWS = 4  # the band is made of cells, one strip wide
@@ -116,7 +117,7 @@ def _list_runs(active: np.ndarray, stride: int, runs: np.ndarray) -> int:
 
 
 @kernel
-def evolve(
+def _evolve(
     phi: np.ndarray,
     edge_weight: np.ndarray,
     area_weight: np.ndarray,
@@ -127,7 +128,6 @@ def evolve(
     epsilon: float,
     narrow_band: bool,
 ) -> None:
-    """All arrays are ``(B, H, W)``; a weight may have one field for the whole batch."""
     batch, height, width = phi.shape
     rows, strips = -(-height // _CELL_ROWS), -(-width // STRIP)
     fields = np.empty((4, rows * _CELL_ROWS + 2 * _PAD, strips * STRIP + 2 * _PAD), f32)
@@ -153,6 +153,25 @@ def evolve(
                 _step_strip(fields, step % 2, runs[run, 0], runs[run, 1], f32(mu), f32(timestep), f32(epsilon))
         for y in range(height):
             copy(fields[iterations % 2, y + _PAD, _PAD : _PAD + width], result[item, y])
+
+
+def evolve(
+    phi: np.ndarray,
+    edge_weight: np.ndarray,
+    area_weight: np.ndarray,
+    result: np.ndarray,
+    iterations: int,
+    mu: float,
+    timestep: float,
+    epsilon: float,
+    narrow_band: bool,
+) -> None:
+    """All arrays are ``(B, H, W)``; a weight may have one field for the whole batch."""
+
+    def step(*fields_and_steps: Any) -> None:
+        _evolve(*fields_and_steps, mu, timestep, epsilon, narrow_band)
+
+    evolve_on_threads(step, phi, (edge_weight, area_weight), result, iterations, narrow_band)
 
 
 @loop

@@ -26,6 +26,8 @@ from gputrack.backends.cpu.simd import (
     store_part,
     where,
 )
+from gputrack.backends.cpu.slabs import evolve_on_threads
+from gputrack.threads import in_parts, parts_worth
 
 _WORD = 32  # rows to a word, which leaves an int64 room to shift
 _BAND_MARGIN, _STEPS_PER_BAND = 3, 4
@@ -263,10 +265,13 @@ def evolve(
     """All arrays are ``(B, D, H, W)``; a weight may have one volume for the whole batch."""
     dz, dy, dx = spacing
     flow = _Flow(f32(1 / dz), f32(1 / dy), f32(1 / dx), f32(mu), f32(timestep), f32(epsilon))
-    result[...] = phi
-    for item, field in enumerate(result):
-        edge, area = edge_weight[item % len(edge_weight)], area_weight[item % len(area_weight)]
-        _evolve(field, edge, area, iterations, flow, narrow_band)
+
+    def step(starts: np.ndarray, edges: np.ndarray, areas: np.ndarray, fields: np.ndarray, steps: int) -> None:
+        fields[...] = starts
+        for item, field in enumerate(fields):
+            _evolve(field, edges[item % len(edges)], areas[item % len(areas)], steps, flow, narrow_band)
+
+    evolve_on_threads(step, phi, (edge_weight, area_weight), result, iterations, narrow_band)
 
 
 @loop
@@ -308,13 +313,17 @@ def indicator(
     spacing: tuple[float, ...],
     g: np.ndarray,
 ) -> None:
-    """``grey`` and ``g`` are ``(D, H, W)``. Only three smoothed planes exist at a time."""
+    """``grey`` and ``g`` are ``(D, H, W)``. Only three smoothed planes exist at a time, for each thread."""
     depth, scales = len(grey), tuple(f32(1 / step) for step in spacing)
-    blurred, *ring = np.empty((4, *grey.shape[1:]), f32)
-    for ahead in range(depth + 1):
-        if ahead < depth:
-            _blur_across_planes(grey, ahead, taps_z, blurred)
-            cv2.sepFilter2D(blurred, -1, taps_x, taps_y, dst=ring[ahead % 3])
-        if (z := ahead - 1) >= 0:
-            inner = 0 < z < depth - 1
-            _stop_in_plane(ring[(z - inner) % 3], ring[z % 3], ring[(z + inner) % 3], scales, g[z])
+
+    def find_planes(planes: slice) -> None:
+        blurred, *ring = np.empty((4, *grey.shape[1:]), f32)
+        for ahead in range(max(planes.start - 1, 0), planes.stop + 1):
+            if ahead < depth:
+                _blur_across_planes(grey, ahead, taps_z, blurred)
+                cv2.sepFilter2D(blurred, -1, taps_x, taps_y, dst=ring[ahead % 3])
+            if (z := ahead - 1) >= planes.start:
+                inner = 0 < z < depth - 1
+                _stop_in_plane(ring[(z - inner) % 3], ring[z % 3], ring[(z + inner) % 3], scales, g[z])
+
+    in_parts(find_planes, depth, parts_worth(nanoseconds=2 * grey.size))

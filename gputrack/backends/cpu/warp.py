@@ -10,6 +10,7 @@ from gputrack.backends.cpu.rows import add_products, dot
 from gputrack.backends.cpu.simd import LANES, load, store
 from gputrack.backends.cpu.taps import blend_points, locate
 from gputrack.backends.layouts import PATCH_SIDE
+from gputrack.threads import in_parts, parts_worth
 
 _MOST_UNROLLED_CHANNELS = 4
 _GROUP = 6
@@ -74,10 +75,14 @@ def _warp_many(image: np.ndarray, affines: np.ndarray, patches: np.ndarray) -> N
 
 def warp(image: np.ndarray, affines: np.ndarray, patches: np.ndarray) -> None:
     """``image`` is ``(H, W, C)`` and at least 2x2, ``affines`` is ``(N, 6)``, and ``patches`` is ``(N, h, w, C)``."""
-    if image.shape[2] <= _MOST_UNROLLED_CHANNELS:
-        _warp_few(image, (0,) * image.shape[2], affines, patches)
-    else:
-        _warp_many(image, affines, patches)
+
+    def warp_some(some: slice) -> None:
+        if image.shape[2] <= _MOST_UNROLLED_CHANNELS:
+            _warp_few(image, (0,) * image.shape[2], affines[some], patches[some])
+        else:
+            _warp_many(image, affines[some], patches[some])
+
+    in_parts(warp_some, len(patches), parts_worth(nanoseconds=patches.size))
 
 
 @kernel
