@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gputrack.cli.console import USER_ERRORS, describe
+from gputrack.errors import USER_ERRORS, describe
 from gputrack.evaluation import alterations
 from gputrack.evaluation.datasets import read_dataset
 from gputrack.evaluation.generated import blurred_clip, moving_clip

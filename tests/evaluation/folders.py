@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from gputrack.io.masks import PALETTE
+from gputrack.io.labels import PALETTE
 
 
 def write_images(folder, images, palette=False):

@@ -34,7 +34,7 @@ def test_the_emulator_agrees_with_the_cpu_and_every_kernel_runs():
     assert [str(finding) for finding in selfcheck.compare_with_cpu(CudaBackend(runtime)) if not finding.passed] == []
     idle = []
     for path in KERNEL_FOLDER.glob("*.cu"):
-        text = path.read_text(encoding="utf-8")
+        text = path.read_text(encoding="ascii", errors="ignore")  # as it is compiled
         body = text.rpartition('.cuh"')[2]  # kernels in different files may share a name
         ran = {kernel for source, kernel in runtime.launched if source.endswith(body)}
         idle += [f"{path.name}: {kernel}" for kernel in signatures(text) if kernel not in ran]
