@@ -70,13 +70,14 @@ extern "C" __global__ void fuse(const int* chosen, const Weights* weights, const
     const float residual = residual_at(m, own(flow, 2 * size), side, x, y), gap = own(distance, size)[at];
     const float speed = trust * clamp(__logf((residual + 0.3f) / pivot), w.motion_low, w.motion_high);
     const float match = trust * clamp(__logf((background_error + 2.0f) / (flow_error + 2.0f)), -1.0f, 1.0f);
-    own(motion, 2 * size)[SPEED * size + at] = speed;
-    own(motion, 2 * size)[MATCH * size + at] = match;
+    motion = own(motion, MOTION_PLANES * size) + at;
+    motion[SPEED * size] = speed, motion[MATCH * size] = match;
 
     const unsigned remembered = own(moved_plate, size)[at] = grounds[threadIdx.y + 1][threadIdx.x + 1];
     const float slack = w.plate_slack * is_moving * own(features, FEATURES * size)[GRADIENT * size + at];
     const float novelty = __logf((plate_error + PLATE_NOISE) / (w.plate_pivot * m.plate_error + PLATE_NOISE + slack));
     const float ground = (remembered >> 24) / 255.0f * clamp(novelty, -1.0f, 1.0f) * (novelty > 0.0f ? w.unlike_plate : w.like_plate);
+    const float witness = motion[WITNESS * size] = w.motion * speed + w.match * match + ground;
 
     scores = own(scores, 2 * size) + at;
     const float quick = scores[QUICK * size] = clamp(scores[QUICK * size], -SCORE_LIMIT, SCORE_LIMIT);
@@ -85,7 +86,7 @@ extern "C" __global__ void fuse(const int* chosen, const Weights* weights, const
     const float far = clamp(w.distance_slope * (gap - w.distance_free), 0.0f, w.distance_limit);
     const float shape = s.prior_trust * (w.prior * own(carried, size)[at] / (mismatch * mismatch) - far);
     const float look = s.look_trust * (w.quick * quick + w.slow * slow);
-    own(force, size)[at] = shape + w.motion * speed + w.match * match + ground + look + w.bias;
+    own(force, size)[at] = shape + witness + look + w.bias;
 
     const float usual = w.contrast_scale * (m.contrast + 1e-3f);
     for (int direction = 0; direction < 2; ++direction) {

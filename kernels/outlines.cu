@@ -119,8 +119,10 @@ extern "C" __global__ void accept(const int* chosen, const Settings* settings, c
     own(last_mask, size)[at] = value;
     const float sign = value > 0.5f ? 1.0f : -1.0f;
     const float gap = own(distance, size)[at];
-    const bool is_vetoed = sign * own(motion, 2 * size)[SPEED * size + at] < -veto && gap < VETO_REACH;
-    own(labels, size)[at] = is_vetoed || fabsf(value - 0.5f) < UNSURE ? 0.0f : sign;
+    motion = own(motion, MOTION_PLANES * size) + at;
+    const bool is_vetoed = sign * motion[SPEED * size] < -veto && gap < VETO_REACH;
+    const float label = is_vetoed || fabsf(value - 0.5f) < UNSURE ? 0.0f : sign;
+    own(labels, size)[at] = motion[WITNESS * size] < -s.overrule ? -1.0f : label;
 
     const unsigned fresh = packed(as_plate(own(features, FEATURES * size) + at, size)), old = own(moved_plate, size)[at];
     const bool is_clear = gap >= CLEAR && own(mask, size)[at] < UNSURE;

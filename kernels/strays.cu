@@ -1,7 +1,7 @@
 // Dropping the pieces of a mask that lie apart from the target. One block for each object, and a thread for each row.
 //
 // A row is cut into runs, and runs that touch are joined into pieces, each named by its first run. Those near the
-// largest piece are gathered, and the rest are cleared.
+// main piece are gathered, and the rest are cleared.
 #include "bounds.cuh"
 
 struct Span {
@@ -25,10 +25,10 @@ __device__ inline void join(Span* spans, int a, int b) {
 }
 
 extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
-    drop(const int* chosen, const Settings* settings, const float* __restrict__ carried, const float* __restrict__ flow,
-         int side, void* scratch, float* mask) {
+    drop(const int* chosen, const Settings* settings, Measures* measures, const float* __restrict__ carried,
+         const float* __restrict__ flow, int side, void* scratch, float* mask) {
     __shared__ int counts[MOST_ROWS];
-    __shared__ unsigned long long largest;
+    __shared__ unsigned long long best;  // the main piece's standing, and the complement of its name
     if (is_skipped(chosen)) return;
     const Settings& s = settings[blockIdx.z];
     const int y = threadIdx.x, per_row = side / 2, first = y * per_row;
@@ -44,7 +44,8 @@ extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
         ++count;
     }
     counts[y] = count;
-    if (y == 0) largest = 0;
+    float& main_share = measures[blockIdx.z].main_share;
+    if (y == 0) best = 0, main_share = 1.0f;
     __syncthreads();
     for (int here = first, above = first - per_row; y > 0 && here < first + count;) {
         if (above == first - per_row + counts[y - 1]) break;
@@ -60,36 +61,42 @@ extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
     }
     __syncthreads();
     float pieces = 0.0f;
-    for (int span = first; span < first + count; ++span) {
-        if (spans[span].parent != span) continue;
-        pieces += 1.0f;
-        atomicMax(&largest, (unsigned long long)spans[span].area << 32 | ~(unsigned)span);
-    }
+    for (int span = first; span < first + count; ++span) pieces += spans[span].parent == span;
     if ((pieces = block_sum(pieces)) < 2.0f) return;
 
-    const float step_x = (float)s.width / side, step_y = (float)s.height / side, pixel_area = step_x * step_y;
-    Bounds kept = spans[~(unsigned)largest].bounds;
-    float kept_area = largest >> 32, reach = PIECE_REACH * sqrtf(kept_area * pixel_area);
-    const bool is_whole = kept_area * pixel_area >= s.body_area;
-    for (int span = first; is_whole && span < first + count; ++span) {
-        int sums[3] = {};
+    for (int span = first; span < first + count; ++span) {
+        int was_carried = 0, flow_x = 0, flow_y = 0;
         for (int at = y * side + spans[span].start; at < y * side + spans[span].stop; ++at) {
-            sums[0] += own(carried, side * side)[at] > 0.0f;
-            sums[1] += (int)(FLOW_STEPS * own(flow, 2 * side * side)[at]);
-            sums[2] += (int)(FLOW_STEPS * own(flow, 2 * side * side)[side * side + at]);
+            was_carried += own(carried, side * side)[at] > 0.0f;
+            flow_x += (int)(FLOW_STEPS * own(flow, 2 * side * side)[at]);
+            flow_y += (int)(FLOW_STEPS * own(flow, 2 * side * side)[side * side + at]);
         }
         Span* piece = spans + root_of(spans, span);
-        atomicAdd(&piece->carried, sums[0]), atomicAdd(&piece->flow_x, sums[1]), atomicAdd(&piece->flow_y, sums[2]);
+        atomicAdd(&piece->carried, was_carried), atomicAdd(&piece->flow_x, flow_x), atomicAdd(&piece->flow_y, flow_y);
     }
     __syncthreads();
-    const float main_area = kept_area;
-    const float main_x = spans[~(unsigned)largest].flow_x / main_area, main_y = spans[~(unsigned)largest].flow_y / main_area;
+    for (int span = first; span < first + count; ++span) {
+        const unsigned long long standing = spans[span].area + CARRIED_WORTH * spans[span].carried;
+        atomicMax(&best, standing << 32 | ~(unsigned)span);
+    }
+    __syncthreads();
+    Span& main_piece = spans[~(unsigned)best];
+
+    const float step_x = (float)s.width / side, step_y = (float)s.height / side, pixel_area = step_x * step_y;
+    const float main_area = main_piece.area, main_x = main_piece.flow_x / main_area, main_y = main_piece.flow_y / main_area;
+    Bounds kept = main_piece.bounds;
+    float kept_area = main_area, reach = PIECE_REACH * sqrtf(kept_area * pixel_area);
+    const bool is_whole = kept_area * pixel_area >= s.body_area;
+    const float speed = measures[blockIdx.z].target_residual;
     const auto is_another_body = [=](const Span& piece) {
         const float dx = (float)piece.flow_x / piece.area - main_x, dy = (float)piece.flow_y / piece.area - main_y;
-        const bool is_apart = piece.carried < CARRIED_SHARE * piece.area || sqrtf(dx * dx + dy * dy) > OWN_WAY * FLOW_STEPS;
+        const float difference = sqrtf(dx * dx + dy * dy) / FLOW_STEPS;
+        const bool is_suspect = piece.carried < CARRIED_SHARE * piece.area || difference > OWN_WAY;
+        const bool is_apart = is_suspect && difference + FLOW_NOISE > COMMON_FATE * speed;
         return is_whole && piece.area > LARGE_PIECE * main_area && is_apart;
     };
-    if (y == 0) spans[~(unsigned)largest].area = 0;
+    __syncthreads();
+    if (y == 0) main_piece.area = 0;
     __syncthreads();
     for (int attempt = 0; attempt == 0 || (attempt == 1 && kept_area * pixel_area <= s.whole_area); ++attempt) {
         for (;;) {
@@ -109,6 +116,7 @@ extern "C" __global__ void __launch_bounds__(MOST_ROWS, 1)
             block_sums(gathered);
             if (gathered[PIECES] == 0.0f) break;
             kept = block_bounds(grown), kept_area += gathered[AREA];
+            if (y == 0) main_share = main_area / kept_area;
             if ((pieces -= gathered[PIECES]) == 1.0f) return;
         }
         reach = SPLIT_REACH * sqrtf(s.whole_area);

@@ -19,8 +19,10 @@ QUICK, SLOW = range(2)
 SCORE_LIMIT = 1.9
 ACROSS, DOWN = range(2)
 """The planes of a flow, and of the contrasts and the costs of cuts between neighbours."""
-SPEED, MATCH = range(2)
-"""Motion evidence: from how far a pixel's flow departs from the background's, and from how much better it matches."""
+SPEED, MATCH, WITNESS = range(3)
+"""Motion evidence: from how far a pixel's flow departs from the background's, and from how much better it matches.
+The third is their weighted sum with the plate's: all the evidence that owes nothing to earlier masks."""
+MOTION_PLANES = 3
 
 NEAR, CLEAR = 2.0, 3.5
 """Distances from the carried mask: within its rim, and beyond doubt in the background."""
@@ -36,13 +38,17 @@ over those three, and are noise below about the second number."""
 STILL_CAMERA = 1.05
 """The camera is taken to be fixed unless its fitted motion leaves this many times less error than none."""
 
-LARGE_PIECE, CARRIED_SHARE, OWN_WAY = 0.15, 0.3, 1.5
+CARRIED_WORTH = 8
+"""A mask's main piece has the most pixels, with this many more for each one that was carried."""
+LARGE_PIECE, CARRIED_SHARE, OWN_WAY = 0.04, 0.3, 1.5
 """Beside a whole body, a piece with this share of its area is another body if less than this share of it was carried,
 or if their mean flows differ by this much."""
+COMMON_FATE, FLOW_NOISE = 0.6, 0.25
+"""But it is the same body if that difference, with this much noise, is under this share of the target's own motion."""
 FLOW_STEPS = 16.0
 """To a pixel, in the whole numbers that pieces' flows are summed in."""
 PIECE_REACH = 0.3
-"""Pieces of a mask within this share of the largest one's size belong with it."""
+"""Pieces of a mask within this share of the main one's size belong with it."""
 SPLIT_REACH = 1.2
 """The same, as a share of the whole target's size, when something in front of it may have split it."""
 

@@ -85,6 +85,7 @@ SETTINGS = _shared_with_cuda(
     plate_trust=_float,  # 0 if the background plate is not of the last frame
     whole_area=_float,  # in frame pixels: a mask with this much needs no piece that lies apart
     body_area=_float,  # and a piece with this much is a whole body, so that another large piece may be something else
+    overrule=_float,  # with this much motion and plate against it, a pixel of the mask is learned as background
     is_grey=_int,
     id=np.uint32,
     contest=np.uint32,  # the number of this settling of shared pixels; 0 if the object is alone
@@ -122,6 +123,7 @@ MEASURES = _shared_with_cuda(
     plate_error=_float,  # sure background's mean difference from the plate
     # The new mask: its pixel count, means over it, and its bounds.
     mask_count=_float,
+    main_share=_float,  # of that count, in its main piece
     mask_quick=_float,
     mask_slow=_float,
     mask_texture=_float,

@@ -40,12 +40,12 @@ class Edits:
     def tracked_id(self, number: int, id_: int) -> int:
         """The tracker's own id for the object that has ``id_`` in a frame."""
         for since, one, other in reversed(self.swaps):
-            id_ = {one: other, other: one}.get(id_, id_) if since <= number else id_
+            id_ = _exchanged(id_, one, other) if since <= number else id_
         return id_
 
     def shown_id(self, number: int, id_: int) -> int:
         for since, one, other in self.swaps:
-            id_ = {one: other, other: one}.get(id_, id_) if since <= number else id_
+            id_ = _exchanged(id_, one, other) if since <= number else id_
         return id_
 
     def apply(self, results: Iterable[Result]) -> Generator[Result, None, None]:
@@ -73,6 +73,10 @@ class Edits:
             raise ValueError(f"frame {late} was given a change, but the last frame is {number}")
 
 
+def _exchanged(id_: int, one: int, other: int) -> int:
+    return {one: other, other: one}.get(id_, id_)
+
+
 def _pairs(given: Any, name: str) -> list[tuple[Any, Any]]:
     try:
         return [(one, other) for one, other in given]
@@ -83,7 +87,7 @@ def _pairs(given: Any, name: str) -> list[tuple[Any, Any]]:
 def _swapped(estimates: Mapping[int, Estimate], one: int, other: int) -> Mapping[int, Estimate]:
     if isinstance(estimates, PackedEstimates):
         return estimates.swapped(one, other)
-    renamed = {{one: other, other: one}.get(id_, id_): estimate for id_, estimate in estimates.items()}
+    renamed = {_exchanged(id_, one, other): estimate for id_, estimate in estimates.items()}
     return dict(sorted(renamed.items()))
 
 

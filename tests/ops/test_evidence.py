@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from gputrack.backends.planes import GRADIENT, LUMA, SCORE_LIMIT
+from gputrack.backends.planes import GRADIENT, LUMA, MOTION_PLANES, SCORE_LIMIT
 from gputrack.backends.records import MEASURES, SETTINGS, WEIGHTS
 from tests.ops.records import filled
 from tests.oracles import plate as plates
@@ -42,7 +42,7 @@ def test_fusing_matches_numpy(device, rng, camera):
     )
     inputs = [*map(device.upload, (features, before, flow, carried, distance, error))]
     inputs.append(device.upload(plates.pack(plate), np.int32))
-    outputs = [*map(device.upload, (scores, contrast)), device.empty(flow.shape)]
+    outputs = [*map(device.upload, (scores, contrast)), device.empty((2, MOTION_PLANES, *before.shape[1:]))]
     moved_plate, total = device.empty(before.shape, np.int32), device.empty(before.shape)
     device.evidence.fuse(*records, *inputs, *outputs, moved_plate, total)
 
@@ -68,6 +68,7 @@ def test_fusing_matches_numpy(device, rng, camera):
         far = (w["distance_slope"] * (distance[n] - w["distance_free"])).clip(0, w["distance_limit"])
         force = np.tensordot([w["quick"], w["slow"], w["motion"], w["match"]], [*(0.7 * clipped), speed, match], 1)
         costs = w["length"] * (w["length_floor"] + 1 / (1 + contrast[n] / (4.001 * w["contrast_scale"])))
-        expected = [clipped, costs, [speed, match], force + 0.6 * (prior - far) + ground + w["bias"]]
+        witness = w["motion"] * speed + w["match"] * match + ground
+        expected = [clipped, costs, [speed, match, witness], force + 0.6 * (prior - far) + ground + w["bias"]]
         for output, values in zip((*outputs, total), expected, strict=True):
             np.testing.assert_allclose(device.download(output)[n], values, atol=3e-4)

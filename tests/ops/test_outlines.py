@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from gputrack.backends.planes import BY_FORCE, CLEAR, SPEED, STRONGEST, VETO_REACH, WEAKEST
+from gputrack.backends.planes import BY_FORCE, CLEAR, SPEED, STRONGEST, VETO_REACH, WEAKEST, WITNESS
 from gputrack.backends.records import EXTENT, OUTLINE, RUN, SETTINGS
 from gputrack.results.estimate import Outline
 from tests.ops.records import filled
@@ -25,7 +25,7 @@ class Contest:
             start += parts[-1].size
         extents["strength"] = strengths
         window = {"left": 0, "top": 0, "width": SHAPE[1], "height": SHAPE[0]}
-        self.settings = filled(device, SETTINGS, count, id=ids, contest=number, **window)
+        self.settings = filled(device, SETTINGS, count, id=ids, contest=number, overrule=1.2, **window)
         self.inputs = self.settings, device.upload(extents, EXTENT), device.upload(np.concatenate(parts), np.uint8)
 
     def claim(self, forces, claims):
@@ -96,7 +96,7 @@ def test_each_pixel_goes_to_the_strongest_claim_and_then_the_lowest_id(device, r
         assert_codes(outlines[n], runs, coverage * ~taken)
 
     masks, distance = rng.random((4, SIDE, SIDE)), rng.uniform(0, 16, (4, SIDE, SIDE))
-    features, motion = rng.uniform(-20, 270, (4, 12, SIDE, SIDE)), rng.normal(size=(4, 2, SIDE, SIDE))
+    features, motion = rng.uniform(-20, 270, (4, 12, SIDE, SIDE)), rng.normal(size=(4, 3, SIDE, SIDE))
     moved_plate = rng.integers(0, 256, (4, 4, SIDE, SIDE)) * (rng.random((4, 4, SIDE, SIDE)) < 0.7)
     kept, labels, plate = device.empty(masks.shape), device.empty(masks.shape), device.empty(masks.shape, np.int32)
     inputs = (
@@ -115,6 +115,5 @@ def test_each_pixel_goes_to_the_strongest_claim_and_then_the_lowest_id(device, r
     expected = np.where(is_others & (masks > 0.5), 0, masks)
     signs = np.where(expected > 0.5, 1, -1)
     np.testing.assert_allclose(device.download(kept), expected, rtol=1e-6)
-    np.testing.assert_array_equal(
-        device.download(labels), signs * (signs * objection >= -0.7) * (abs(expected - 0.5) >= 0.2)
-    )
+    unless_overruled = signs * (signs * objection >= -0.7) * (abs(expected - 0.5) >= 0.2)
+    np.testing.assert_array_equal(device.download(labels), np.where(motion[:, WITNESS] < -1.2, -1, unless_overruled))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gputrack.backends.planes import PIECE_REACH, SPLIT_REACH
-from gputrack.backends.records import SETTINGS
+from gputrack.backends.records import MEASURES, SETTINGS
 from tests.ops.records import filled
 
 SIDE, STEPS = 48, np.array([2.0, 0.75])
@@ -38,24 +38,49 @@ def test_matches_opencvs_pieces(device, rng, whole_area):
     width, height = SIDE * STEPS
     buffer = device.upload(masks)
     settings = filled(device, SETTINGS, len(masks), width=width, height=height, whole_area=whole_area, body_area=1e9)
-    device.strays.drop(settings, buffer, device.zeros((len(masks), 2, SIDE, SIDE)), buffer)
+    still = device.zeros(buffer.shape), device.zeros((len(masks), 2, SIDE, SIDE))
+    device.strays.drop(settings, filled(device, MEASURES, len(masks)), *still, buffer)
     expected = np.array([without_strays(mask, whole_area) for mask in masks])
     np.testing.assert_array_equal(device.download(buffer), expected)
     assert (expected != masks).any((1, 2)).sum() >= 2
 
 
-@pytest.mark.parametrize(
-    ("body_area", "was_carried", "own_flow", "is_kept"),
-    [(300, True, 1, True), (300, False, 0, False), (300, True, 2, False), (500, False, 2, True)],
-)
-def test_beside_a_whole_body_a_new_piece_or_one_that_goes_its_own_way_is_dropped(
-    device, body_area, was_carried, own_flow, is_kept
-):
-    mask, flow = np.zeros((1, SIDE, SIDE)), np.full((1, 2, SIDE, SIDE), 3.0)
+def two_pieces():
+    mask = np.zeros((1, SIDE, SIDE))
     mask[0, 5:25, 5:25] = mask[0, 5:15, 27:37] = 1
-    carried = 2 * mask - 1
+    return mask
+
+
+def area_kept(device, carried, flow, body_area, speed):
+    settings = filled(device, SETTINGS, 1, width=SIDE, height=SIDE, body_area=body_area)
+    measures, buffer = filled(device, MEASURES, 1, target_residual=speed), device.upload(two_pieces())
+    device.strays.drop(settings, measures, device.upload(carried), device.upload(flow), buffer)
+    kept = device.download(buffer).sum()
+    assert device.download(measures)[0]["main_share"] == pytest.approx(min(kept, 400) / kept)
+    return kept
+
+
+@pytest.mark.parametrize(
+    ("body_area", "was_carried", "own_flow", "speed", "is_kept"),
+    [
+        (300, True, 1, 0, True),
+        (300, False, 0, 0, False),
+        (300, True, 2, 0, False),
+        (500, False, 2, 0, True),
+        (300, False, 2, 5, True),
+        (300, False, 4, 5, False),
+    ],
+)
+def test_beside_a_whole_body_a_new_or_wayward_piece_is_dropped_unless_it_shares_its_motion(
+    device, body_area, was_carried, own_flow, speed, is_kept
+):
+    carried, flow = 2 * two_pieces() - 1, np.full((1, 2, SIDE, SIDE), 3.0)
     carried[0, :, 26:] = np.where(was_carried, carried[0, :, 26:], -1)
     flow[0, 1, :, 26:] += own_flow
-    settings, buffer = filled(device, SETTINGS, 1, width=SIDE, height=SIDE, body_area=body_area), device.upload(mask)
-    device.strays.drop(settings, device.upload(carried), device.upload(flow), buffer)
-    assert device.download(buffer).sum() == 400 + 100 * is_kept
+    assert area_kept(device, carried, flow, body_area, speed) == 400 + 100 * is_kept
+
+
+def test_the_carried_piece_is_kept_before_a_larger_newcomer(device):
+    carried = 2 * two_pieces() - 1
+    carried[0, :, :26] = -1
+    assert area_kept(device, carried, np.zeros((1, 2, SIDE, SIDE)), body_area=90, speed=0) == 100

@@ -67,7 +67,9 @@ def test_a_flow_that_explains_nothing_means_a_fixed_camera_and_the_plate_is_comp
 def test_an_empty_zone_gives_finite_numbers(device, distance):
     plane, pair = np.zeros((SIDE, SIDE)), np.zeros((2, SIDE, SIDE))
     m = measure_motion(device, plane, plane, pair, plane + distance, plane, pair)
-    assert np.isfinite([m[name] for name in MEASURES.names if not name.startswith(("mask", "carried_quick"))]).all()
+    assert np.isfinite(
+        [m[name] for name in MEASURES.names if not name.startswith(("mask", "main", "carried_quick"))]
+    ).all()
     assert m.target_residual > 0 and m.carried_count + m.far_count == SIDE**2
 
 

@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 
 import gputrack
+from gputrack.backends import select
 from gputrack.evaluation.generated import moving_clip
 from gputrack.evaluation.metrics import jaccard
-from gputrack.trackers.outline import classifier, step
+from gputrack.trackers.outline import classifier, first_mask, gates, movers, probe, step
+from gputrack.trackers.outline.barriers import barrier_distance
+from gputrack.trackers.outline.board import Board
 from gputrack.trackers.outline.engine import OutlineEngine
 
 SHAPE = (160, 240)
@@ -64,6 +67,92 @@ def test_one_id_does_not_take_a_twin_that_passes_close_by():
     assert min(jaccard(mask, ellipse(60 + t)) for t, mask in enumerate(track.masks)) > 0.8
 
 
+def test_watching_growth_keeps_out_a_twin_that_comes_to_touch(monkeypatch):
+    look, ground = texture(2, SAND), texture(1, GREEN)
+    frames = [scene(60 + t, look, scene(max(190 - 4 * t, 100 + t), look, ground)) for t in range(36)]
+    places = range(60, 96)
+    watched = last_overlap(frames, places)
+    monkeypatch.setattr(gates, "watch_growth", lambda *_: 0)
+    assert watched > max(0.75, last_overlap(frames, places) + 0.1)
+
+
+def test_a_sharp_turn_does_not_lose_a_thin_animal():
+    def fish(angle):
+        return cv2.ellipse(np.zeros(SHAPE, np.uint8), (120, 80), (30, 4), angle, 0, 360, 1, -1) > 0
+
+    angles, ground = [*range(0, 12, 2), *range(100, 112, 2)], texture(1, 180, 2)[..., 0]
+    frames = [cv2.blur(np.where(fish(angle), 100, ground), (3, 3)).astype(np.uint8) for angle in angles]
+    track = gputrack.DGACM(device="cpu").track(frames, mask=fish(0))
+    assert track.found.all()
+    assert jaccard(track.masks[-1], fish(angles[-1])) > 0.7
+
+
+def test_a_resting_target_regains_the_parts_that_a_cover_leaves_last():
+    look, ground = texture(2, SAND), texture(1, GREEN)
+    look[:, :120] = texture(3, (90, 90, 50))[:, :120]  # its right half is much like the ground
+    frames = [scene(120, look, ground) for _ in range(50)]
+    for t in range(3, 30):
+        frames[t][40:120, 90 + 2 * max(t - 5, 0) : 150] = (20, 40, 200)
+    assert last_overlap(frames, [120]) > 0.9
+
+
+def test_later_frames_take_back_background_that_a_box_let_in(monkeypatch):
+    places, ground = [int(50 + 0.3 * t) for t in range(60)], texture(1, GREEN)
+    ground[84:104] = texture(1, (190, 170, 130), 20, 4)[84:104]
+    frames, box, load = [scene(x, texture(2, SAND), ground) for x in places], (20, 64, 61, 40), Board.load
+
+    def guess_the_whole_box(step, rng, is_grey, local_box, rough):
+        x, y, w, h = np.rint(local_box).astype(int)
+        guess = np.zeros(step.found.mask.shape[1:], np.float32)
+        guess[y : y + h, x : x + w] = 1
+        return guess
+
+    def load_without_overruling(board, *arguments):
+        load(board, *arguments)
+        board.orders.host.settings["overrule"] = np.inf
+
+    monkeypatch.setattr(probe, "guess_mask", guess_the_whole_box)
+    taken_back = last_overlap(frames, places, box=box)
+    monkeypatch.setattr(Board, "load", load_without_overruling)
+    assert taken_back > max(0.8, last_overlap(frames, places, box=box) + 0.1)
+
+
+def test_a_barrier_is_the_range_of_colour_along_the_easiest_way_in():
+    colours, inside = np.zeros((9, 11, 2), np.float32), np.zeros((9, 11), bool)
+    inside[1:-1, 1:-1] = True
+    colours[2:7, 2:9] = 30, -10
+    colours[3:6, 3:8] = 0  # a courtyard within that wall
+    expected = np.zeros((9, 11))
+    expected[2:7, 2:9] = 40
+    np.testing.assert_array_equal(barrier_distance(colours, inside), expected)
+    colours[4, 8] = 5, 0  # a gate
+    expected[3:6, 3:8] = expected[4, 8] = 5
+    np.testing.assert_array_equal(barrier_distance(colours, inside), expected)
+    assert not barrier_distance(colours, np.ones_like(inside)).any()
+
+
+def test_ground_in_the_middle_of_a_box_is_left_out_if_it_runs_on_from_outside(monkeypatch):
+    arch = np.zeros(SHAPE, bool)
+    arch[40:120, 80:160] = True
+    arch[50:120, 90:150] = False
+    frame = np.where(arch[..., None], texture(2, SAND), texture(1, GREEN)).clip(0, 255).astype(np.uint8)
+
+    def first_overlap():
+        return jaccard(gputrack.DGACM(device="cpu").init(frame, box=(72, 32, 96, 96)).mask, arch)
+
+    with_barriers = first_overlap()
+    monkeypatch.setattr(first_mask, "_BARRIER", 0)
+    assert with_barriers > max(0.8, first_overlap() + 0.1)
+
+
+def test_a_box_within_another_keeps_its_object():
+    frame = scene(120, texture(2, SAND), texture(1, GREEN))
+    small = ellipse(120, axes=(7, 6))
+    frame[small] = 200, 40, 40
+    first = gputrack.MultiTracker(device="cpu").init(frame, boxes=[(98, 64, 45, 33), (113, 74, 15, 13)])
+    assert jaccard(first[2].mask, small) > 0.7
+
+
 @pytest.mark.parametrize("starts_grey", [False, True])
 def test_a_switch_between_colour_and_grey_keeps_the_target(starts_grey):
     places = range(40, 130, 3)
@@ -103,6 +192,19 @@ def test_with_no_hint_an_animal_that_rests_at_first_is_found_and_not_its_place()
     frames = [scene(x, np.full((*SHAPE, 3), 20), texture(1, 220, 3)) for x in places]
     masks = gputrack.DGACM(device="cpu").track(frames).masks
     assert min(jaccard(masks[t], ellipse(places[t])) for t in (0, 100, -1)) > 0.85
+
+
+def test_with_no_hint_an_animal_that_only_shuffles_is_outlined_whole(monkeypatch):
+    places = [120 + round(9 * np.sin(t / 3)) for t in range(40)]
+    frames = [scene(x, np.full((*SHAPE, 3), 20), texture(1, 220, 3)) for x in places]
+
+    def overlap():
+        masks = movers.find_movers(select("cpu"), frames, range(0, 40, 3))
+        return np.median([jaccard(mask, ellipse(places[t])) for t, mask in masks.items()])
+
+    assert overlap() > 0.8
+    monkeypatch.setattr(movers, "_MOST_HIDDEN", 0)
+    assert overlap() < 0.6
 
 
 def test_with_no_hint_a_large_passer_by_in_the_first_frames_is_not_chosen():

@@ -32,6 +32,7 @@ from gputrack.backends.planes import (
     SCORE_LIMIT,
     SLOW,
     SPEED,
+    WITNESS,
 )
 
 _RING = 4  # rows of errors that are kept: the three that are averaged, and one whose stores are still on their way
@@ -159,6 +160,8 @@ def fuse(
                 novelty = clip(log((_mean_of_nine(with_plate, side, y, x) + PLATE_NOISE) / expected), -1, 1)
                 known = to_floats(load(own_plate, at) >> 24) * (1 / 255)
                 ground = known * novelty * where(novelty > 0, w.unlike_plate, w.like_plate)
+                witness = w.motion * speed + w.match * match + ground
+                store(own_motion, WITNESS * size + at, witness)
 
                 quick = clip(load(own_scores, QUICK * size + at), -SCORE_LIMIT, SCORE_LIMIT)
                 slow = clip(load(own_scores, SLOW * size + at), -SCORE_LIMIT, SCORE_LIMIT)
@@ -169,6 +172,6 @@ def fuse(
                 far = clip(w.distance_slope * (gap - w.distance_free), 0, w.distance_limit)
                 shape = s.prior_trust * (w.prior * load(own_carried, at) / (mismatch * mismatch) - far)
                 look = s.look_trust * (w.quick * quick + w.slow * slow)
-                store(own_force, at, shape + w.motion * speed + w.match * match + ground + look + w.bias)
+                store(own_force, at, shape + witness + look + w.bias)
                 for cut in (ACROSS * size + at, DOWN * size + at):
                     store(own_costs, cut, w.length * (w.length_floor + usual / (usual + load(own_costs, cut))))

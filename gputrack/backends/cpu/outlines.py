@@ -35,6 +35,7 @@ from gputrack.backends.planes import (
     UNSURE,
     VETO_REACH,
     WEAKEST,
+    WITNESS,
 )
 
 _BYTES = 32  # that ``changed_bytes`` compares
@@ -209,17 +210,21 @@ def accept(
 ) -> None:
     """Keep each mask, less what others won; label its pixels 1 inside and −1 outside; and renew the plate round it.
 
-    A pixel is labelled 0 if its mask is near ½, or if its motion is against its label by more than ``veto``.
+    A pixel is labelled 0 if its mask is near ½, or if its motion is against its label by more than ``veto``. It is
+    labelled −1 if motion and the plate are against it by more than its object's ``overrule``, or a mistake would
+    teach itself.
     """
     columns, size = np.empty(mask.shape[1], np.uint64), mask[0].size
     for n in range(len(mask)):
         _keep_own(settings[n], mask[n], claims, columns, last_mask[n])
-        own_features, speed, remembered = features[n], motion[n, SPEED], moved_plate[n]
+        own_features, speed, witness, remembered = features[n], motion[n, SPEED], motion[n, WITNESS], moved_plate[n]
+        overrule = settings[n].overrule
         for at in range(0, size, LANES):
             excess, gap = load(last_mask[n], at) - 0.5, load(distance[n], at)
             sign = where(excess > 0, 1, -1)
             is_vetoed = (sign * load(speed, at) < -veto) & (gap < VETO_REACH)
-            store(labels[n], at, where(is_vetoed | (abs(excess) < UNSURE), 0, sign))
+            label = where(is_vetoed | (abs(excess) < UNSURE), 0, sign)
+            store(labels[n], at, where(load(witness, at) < -overrule, -1, label))
 
             colour = (
                 load(own_features, LUMA * size + at),

@@ -6,8 +6,9 @@ numbers of runs and of regions. Either may exceed its capacity: the caller must 
 
 import numpy as np
 
-from gputrack.backends.cpu.jit import f32, inline, loop
-from gputrack.backends.cpu.simd import items_above, lowest_bit
+from gputrack.backends.cpu.jit import f32, inline, kernel, loop
+from gputrack.backends.cpu.rows import add_edges
+from gputrack.backends.cpu.simd import items_above
 from gputrack.backends.region_layout import RegionSum, RunField
 
 _ROW, _START, _STOP, _REGION = (int(field) for field in RunField)
@@ -32,24 +33,19 @@ def _add_run(runs: np.ndarray, count: int, y: int, start: int, stop: int) -> int
     return count + 1
 
 
-@loop
+@kernel
 def _find_runs(keys: np.ndarray, floor: int, by_value: bool, runs: np.ndarray) -> int:
-    count = 0
+    count, edges = 0, np.empty(keys.shape[1] + 1, np.int64)
     for y in range(keys.shape[0]):
-        row, start, last_bit = keys[y], 0, 0
+        row, edge_count = keys[y], 0
         for first in range(0, len(row) + 1, _STRETCH):
-            bits = _bits_above(row, first, floor)
-            changes, last_bit = (bits ^ (bits << 1 | last_bit)) & (2**_STRETCH - 1), bits >> (_STRETCH - 1)
-            while changes:
-                lane = lowest_bit(changes)
-                changes &= changes - 1
-                if bits >> lane & 1:
-                    start = first + lane
-                    continue
-                for x in range(start + 1, first + lane if by_value else 0):
-                    if row[x] != row[start]:
-                        count, start = _add_run(runs, count, y, start, x), x
-                count = _add_run(runs, count, y, start, first + lane)
+            edge_count = add_edges(_bits_above(row, first, floor), _STRETCH, first, edges, edge_count)
+        for edge in range(0, edge_count, 2):
+            start, stop = edges[edge], edges[edge + 1]
+            for x in range(start + 1, stop if by_value else 0):
+                if row[x] != row[start]:
+                    count, start = _add_run(runs, count, y, start, x), x
+            count = _add_run(runs, count, y, start, stop)
     return count
 
 
@@ -83,7 +79,7 @@ def _connect(keys: np.ndarray, by_value: bool, runs: np.ndarray) -> int:
     return regions
 
 
-@loop
+@kernel
 def label(keys: np.ndarray, floor: int, by_value: bool, runs: np.ndarray, counts: np.ndarray) -> None:
     """The 8-connected regions of ``keys`` above ``floor``, numbered in reading order.
 

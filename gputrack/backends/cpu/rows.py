@@ -3,6 +3,7 @@
 import numpy as np
 
 from gputrack.backends.cpu.jit import f32, inline, loop
+from gputrack.backends.cpu.simd import lowest_bit
 
 
 @inline
@@ -10,6 +11,22 @@ def copy(source: np.ndarray, target: np.ndarray) -> None:
     """Numba's own slice assignment is slow to compile and to run."""
     for k in range(source.size):
         target[k] = source[k]
+
+
+@inline
+def add_edges(bits: int, width: int, first: int, edges: np.ndarray, count: int) -> int:
+    """Append the places where a row's mask changes, among ``width`` pixels from ``first`` that have a bit each.
+
+    ``count`` edges lie before these, and the new number is returned. Starts and stops of runs alternate, so a row
+    must end with a clear bit.
+    """
+    is_in_run = count & 1
+    changes = (bits ^ (bits << 1 | is_in_run)) & ((1 << width) - 1)
+    while changes:
+        edges[count] = first + lowest_bit(changes)
+        changes &= changes - 1
+        count += 1
+    return count
 
 
 @inline

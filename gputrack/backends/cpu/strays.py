@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from gputrack.backends.cpu.jit import inline, kernel, loop
-from gputrack.backends.cpu.simd import (
-    LANES,
-    lane_bits,
-    load,
-    lowest_bit,
-)
+from gputrack.backends.cpu.rows import add_edges
+from gputrack.backends.cpu.simd import LANES, lane_bits, load
 from gputrack.backends.planes import (
     ACROSS,
     CARRIED_SHARE,
+    CARRIED_WORTH,
+    COMMON_FATE,
     DOWN,
+    FLOW_NOISE,
     FLOW_STEPS,
     LARGE_PIECE,
     OWN_WAY,
@@ -61,33 +60,28 @@ def _include(bounds: Any, other: Any) -> None:
 
 
 @inline
-def _add_runs(mask: np.ndarray, y: int, spans: np.ndarray, count: int) -> int:
-    side, start, last_bit = len(mask), 0, 0
+def _add_runs(mask: np.ndarray, y: int, edges: np.ndarray, spans: np.ndarray, count: int) -> int:
+    side, edge_count = len(mask), 0
     for x in range(0, side + LANES, LANES):
         bits = lane_bits(load(mask, y * side + x) > 0.5) if x < side else 0
-        changes, last_bit = (bits ^ (bits << 1 | last_bit)) & (2**LANES - 1), bits >> (LANES - 1)
-        while changes:
-            lane = lowest_bit(changes)
-            changes &= changes - 1
-            if bits >> lane & 1:
-                start = x + lane
-                continue
-            span = spans[count]
-            span.parent, span.area = count, x + lane - start
-            span.left, span.top, span.right, span.bottom = start, y, x + lane, y + 1
-            span.start, span.stop, span.row = start, x + lane, y
-            span.carried = span.flow_x = span.flow_y = span.is_other = 0
-            count += 1
+        edge_count = add_edges(bits, LANES, x, edges, edge_count)
+    for edge in range(0, edge_count, 2):
+        span, start, stop = spans[count], edges[edge], edges[edge + 1]
+        span.parent, span.area = count, stop - start
+        span.left, span.top, span.right, span.bottom = start, y, stop, y + 1
+        span.start, span.stop, span.row = start, stop, y
+        span.carried = span.flow_x = span.flow_y = span.is_other = 0
+        count += 1
     return count
 
 
 @loop
-def _find_pieces(mask: np.ndarray, spans: np.ndarray) -> int:
+def _find_pieces(mask: np.ndarray, edges: np.ndarray, spans: np.ndarray) -> int:
     """Gives the number of runs."""
     count = first_above = 0
     for y in range(len(mask)):
         above, here, first = first_above, count, count
-        count = _add_runs(mask, y, spans, count)
+        count = _add_runs(mask, y, edges, spans, count)
         while above < first and here < count:
             if spans[above].left <= spans[here].right and spans[here].left <= spans[above].right:
                 one, other = _root(spans, above), _root(spans, here)
@@ -123,49 +117,67 @@ def _gather(spans: np.ndarray, kept: Any, reach_x: float, reach_y: float) -> Non
 
 
 @inline
-def _mark_other_bodies(spans: np.ndarray, largest: int, carried: np.ndarray, flow: np.ndarray) -> None:
-    main, large = spans[largest], 0
+def _main_piece(spans: np.ndarray, carried: np.ndarray, flow: np.ndarray) -> int:
+    """Sum over each piece, and give the one that is the most of what was carried, or failing that the largest."""
     for index in range(len(spans)):
-        large += spans[index].area > LARGE_PIECE * main.area
-    for index in range(len(spans) if large > 1 else 0):
         span, piece = spans[index], spans[_root(spans, index)]
         for x in range(span.start, span.stop):
             piece.carried += carried[span.row, x] > 0
             piece.flow_x += int(FLOW_STEPS * flow[ACROSS, span.row, x])
             piece.flow_y += int(FLOW_STEPS * flow[DOWN, span.row, x])
+    main = 0
     for index in range(len(spans)):
-        piece = spans[index]
-        if index != largest and piece.area > LARGE_PIECE * main.area:
-            dx = piece.flow_x / piece.area - main.flow_x / main.area
-            dy = piece.flow_y / piece.area - main.flow_y / main.area
-            piece.is_other = piece.carried < CARRIED_SHARE * piece.area or math.hypot(dx, dy) > OWN_WAY * FLOW_STEPS
+        if _standing(spans[index]) > _standing(spans[main]):
+            main = index
+    return main
+
+
+@inline
+def _standing(piece: Any) -> int:
+    return piece.area + CARRIED_WORTH * piece.carried
+
+
+@inline
+def _is_another_body(piece: Any, main: Any, speed: float) -> bool:
+    dx = piece.flow_x / piece.area - main.flow_x / main.area
+    dy = piece.flow_y / piece.area - main.flow_y / main.area
+    difference = math.hypot(dx, dy) / FLOW_STEPS
+    is_suspect = piece.carried < CARRIED_SHARE * piece.area or difference > OWN_WAY
+    is_apart = is_suspect and difference + FLOW_NOISE > COMMON_FATE * speed
+    return is_apart and piece.area > LARGE_PIECE * main.area
 
 
 @kernel
-def drop(settings: np.ndarray, carried: np.ndarray, flow: np.ndarray, mask: np.ndarray) -> None:
-    """Keep each mask's largest piece and those near it, or farther ones too if those are too small.
+def drop(settings: np.ndarray, measures: np.ndarray, carried: np.ndarray, flow: np.ndarray, mask: np.ndarray) -> None:
+    """Keep each mask's main piece and those near it, or farther ones too if those are too small.
 
-    If the largest is a whole body, a large piece that is new or goes its own way is dropped, however near.
+    If the main one is a whole body, a large piece that is new or goes its own way is dropped, however near. One that
+    moves with it over the background is a part that is coming out from behind something.
     """
     side = mask.shape[1]
-    room = np.empty(side * side // 2 + 1, _SPAN)
+    room, edges = np.empty(side * side // 2 + 1, _SPAN), np.empty(side + 1, np.int64)
     for n in range(len(mask)):
-        s, count = settings[n], _find_pieces(mask[n], room)
-        if count == 0:
-            continue
-        spans, largest = room[:count], 0
+        s, count = settings[n], _find_pieces(mask[n], edges, room)
+        spans, pieces = room[:count], 0
         for index in range(count):
-            largest = index if spans[index].area > spans[largest].area else largest
-        room[count] = spans[largest]
+            pieces += spans[index].area > 0
+        measures[n].main_share = 1
+        if pieces < 2:
+            continue
+        main = _main_piece(spans, carried[n], flow[n])
+        room[count] = spans[main]
+        main_area, spans[main].area = spans[main].area, 0
         kept, step_x, step_y = room[count], s.width / side, s.height / side
         if kept.area * step_x * step_y >= s.body_area:
-            _mark_other_bodies(spans, largest, carried[n], flow[n])
-        spans[largest].area = 0
+            for index in range(count):
+                piece = spans[index]
+                piece.is_other = piece.area > 0 and _is_another_body(piece, kept, measures[n].target_residual)
         reach = PIECE_REACH * math.sqrt(kept.area * step_x * step_y)
         _gather(spans, kept, reach / step_x, reach / step_y)
         if kept.area * step_x * step_y <= s.whole_area:
             reach = SPLIT_REACH * math.sqrt(s.whole_area)
             _gather(spans, kept, reach / step_x, reach / step_y)
+        measures[n].main_share = main_area / kept.area
         for index in range(count):
             if spans[_root(spans, index)].area:
                 for x in range(spans[index].start, spans[index].stop):

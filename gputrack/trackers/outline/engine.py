@@ -21,13 +21,15 @@ from gputrack.trackers.outline.graphs import Graphs
 from gputrack.trackers.outline.planes import Models
 from gputrack.trackers.outline.probe import Prober, Subject, first_size_index, is_sure
 from gputrack.trackers.outline.report import estimates_of
-from gputrack.trackers.outline.search import Search
+from gputrack.trackers.outline.search import Search, completed
 from gputrack.trackers.outline.sizes import SIZES
-from gputrack.trackers.outline.state import ABSENT, FOUND_AGAIN, LOST, STATE
+from gputrack.trackers.outline.state import ABSENT, FOLLOWED, FOUND_AGAIN, LOST, STATE
 from gputrack.trackers.outline.views import Snapshot, Snapshots, View
 from gputrack.trackers.parts.roster import Roster
 
+_COMPLETE_EVERY = 3  # frames between searches for the rest of an object that was found in part
 _VIEW_EVERY = 8  # frames between renewals of the targets' views
+_STEPS_PER_DOUBLING = 8  # of a guess's area, in its claim's strength
 _WIDE_SEARCHES = 4  # lost objects that search the whole frame at a time; the others take turns, and look nearby
 
 
@@ -130,7 +132,9 @@ class OutlineEngine(Engine, Restorable):
         gates.choose(self._roster.states, board.orders.host.follows)
         board.load(frame, self._roster.states)
         for id_, outline in marked.items():
-            board.give(self._roster.rows[id_], id_, outline, STRONGEST)
+            # Where guesses overlap, the smaller one is likelier to be right: the larger box holds it as background.
+            weakness = round(_STEPS_PER_DOUBLING * math.log2(outline.area() + 1)) if id_ in self._guessed else 0
+            board.give(self._roster.rows[id_], id_, outline, STRONGEST - weakness)
         graphs.follow()
 
     def _judge(self, frame: Frame, graphs: Graphs, glance: Glance) -> None:
@@ -165,6 +169,16 @@ class OutlineEngine(Engine, Restorable):
                 self._prober(frame).resume(self._subject(id_), frame, self._outline(id_))
             for id_ in states["id"][states["wanted_size_index"] != states["size_index"]].tolist():
                 self._resize(frame, id_)
+        if self._frame_count % _COMPLETE_EVERY == 0:
+            states = self._roster.states  # a change of size may have moved them
+            for id_ in states["id"][(states["was_lost"] != 0) & (states["status"] == FOLLOWED)].tolist():
+                self._complete(frame, id_)
+
+    def _complete(self, frame: Frame, id_: int) -> None:
+        """An object that was found again in part goes on from its whole outline, once that is in view."""
+        prober, subject, part = self._prober(frame), self._subject(id_), self._outline(id_)
+        whole = completed(prober, subject, frame, part, self._targets[id_].view.outline)
+        prober.resume(subject, frame, whole or part)
 
     def _start(self, frame: Frame, marks: Marks, snapshot: Snapshot | None) -> dict[int, Outline]:
         """Start or restart the marked objects, and look again at those that were guessed in the last frame."""

@@ -1,16 +1,25 @@
 """A first mask from a box: GrabCut's alternation of colour models and cuts, on the tracker's own kernels."""
 
+import cv2
 import numpy as np
 
-from gputrack.backends.planes import FEATURES, MATCH, SPEED
+from gputrack.backends.planes import CB, FEATURES, MATCH, SPEED
 from gputrack.ops.contour import STEP_SIZES
 from gputrack.ops.hashing import make_grids
+from gputrack.trackers.outline.barriers import barrier_distance
 from gputrack.trackers.outline.classifier import colour_cells, position_cells
 from gputrack.trackers.outline.step import Step
 
 _ROUNDS, _CONTOUR_STEPS, _LENGTH_COST = 6, 40, 0.91  # the cost is a share of the tracker's own
 _CENTRE_RADIUS = 0.75  # of the box's half sides: pixels within it start as likelier target than not
 _SPEED, _MATCH, _ROUGH = 0.77, 1.1, 0.3  # weights beside the centre's
+_BARRIER, _BARRIER_PIVOT = (
+    1.8,
+    0.45,
+)  # the weight of lying behind a barrier, and the share of a high one that is neutral
+_NO_BARRIER = 0.3  # lying behind none says less, since an object can match what is beside it
+_HIGH_QUANTILE, _BARRIER_NOISE = 0.95, 5.0  # a thin object fills little of its box; the noise is in grey levels
+_TWO_LEVELS = 0.7, 0.9  # barriers count from not at all to fully
 _NEARBY, _ANYWHERE, _BALANCE = 0.29, 0.22, 1.4  # weights of the colour models, and of the target's share of the window
 _DOUBT, _LEAST_CORE = 0.37, 0.4  # what this much less force would cut away is doubtful, if this share is left
 _DOUBTFUL = 0.45  # such pixels are outside the mask, but close enough to ½ not to be learned
@@ -20,6 +29,23 @@ _LEAST_TELLING = 0.15  # and so does colour that explains less than this share o
 
 def _log_odds(share: np.ndarray) -> np.ndarray:
     return np.log((share + 0.04) / (1.04 - share))
+
+
+def _apartness(step: Step, inside: np.ndarray) -> np.ndarray:
+    """Negative where a pixel's colour runs on from outside the box, and positive where it does not."""
+    colours = cv2.blur(cv2.merge(list(step.backend.download(step.found.features[0][: CB + 1]))), (3, 3))
+    barriers = barrier_distance(colours, inside)
+    heights = np.minimum(barriers / (float(np.quantile(barriers[inside], _HIGH_QUANTILE)) + _BARRIER_NOISE), 1)
+    trust = np.interp(_two_levels(heights[inside]), _TWO_LEVELS, (0, 1))
+    return float(trust) * np.maximum(heights - _BARRIER_PIVOT, -_NO_BARRIER)
+
+
+def _two_levels(heights: np.ndarray) -> float:
+    """The share of their variance that a low and a high level explain. A few bright spots on an object leave it low."""
+    is_high = heights > _BARRIER_PIVOT
+    if is_high.all() or not is_high.any():
+        return 0.0
+    return float(is_high.var() * (heights[is_high].mean() - heights[~is_high].mean()) ** 2 / heights.var())
 
 
 def guess_mask(
@@ -48,6 +74,8 @@ def guess_mask(
     prior = 1 - np.hypot(across, down) / _CENTRE_RADIUS + _SPEED * speed + _MATCH * motion[MATCH]
     if rough is not None:
         prior = 0.5 * prior + _ROUGH * (2 * rough - 1)
+    elif inside.any():
+        prior += _BARRIER * _apartness(step, inside)
     u = inside * (0.5 + 0.5 * np.tanh(prior + 0.5))
     for _ in range(_ROUNDS):
         nearby = _log_odds(mean_of_like_pixels(u, colour_cells(22.0, is_grey) | position_cells(1.0)))

@@ -20,6 +20,9 @@ _SAME_OBJECT = 0.3  # the share of a mask that must lie on another
 _SIZE_PACE, _USUAL_SIZE_PACE = 0.3, 0.09
 _BODY_PACE = 0.02
 _PART_HIDDEN, _GOOD_VIEW = 0.8, 0.95  # of its usual size: a smaller mask is not learned from, or searched for later
+_OVERRULE, _OVERRULE_GUESS = 2.0, 0.55  # a guess may hold background, which later frames must be free to take back
+_EMERGING_FRAMES, _EMERGED = 30, 0.8  # and the share of its body's area at which all of it is out
+_COVERED = 0.05  # of its area, taken by other objects
 _BOX_SHRINK = 0.98
 
 
@@ -60,8 +63,10 @@ def plan(states: np.ndarray, follows: np.ndarray, frame_shape: Shape, settings: 
         s.to_last_x = (s.left - last_left) * side / last_width + (s.to_last_scale_x - 1) / 2
         s.to_last_y = (s.top - last_top) * side / last_height + (s.to_last_scale_y - 1) / 2
         s.position_x, s.position_y = s.width / side / state.size, s.height / side / state.size
-        s.motion_trust = s.look_trust = s.plate_trust = 1
+        s.motion_trust = s.look_trust = 1
+        s.plate_trust = not (state.emerging_frames and state.was_lost)
         s.is_grey, s.body_area = state.is_grey, _WHOLE * state.body_area
+        s.overrule = _OVERRULE_GUESS if state.is_guess else _OVERRULE
         _set_trust(s, state)
     return total
 
@@ -87,12 +92,12 @@ def judge(states: np.ndarray, measures: np.ndarray, outlines: np.ndarray) -> tup
     for n in range(len(states)):
         state, outline = states[n], outlines[n]
         if state.status == FOLLOWED:
-            state.score = presence.score_of(measures[n])
+            state.score, area = presence.score_of(measures[n]), outline.area + outline.taken
             if state.is_guess:
                 state.score = min(state.score, presence.guess_ceiling(state, measures[n]))
             if presence.is_unchanged(state.usual, measures[n]):
                 state.status = STILL
-            elif outline.area + outline.taken == 0 or presence.is_gone(state.usual, measures[n]):
+            elif area == 0 or presence.is_gone(state.usual, measures[n], area / state.size**2):
                 state.status, has_gone = LOST, True
             has_lost_pixels |= state.status != LOST and outline.taken > 0
         lost += state.status == LOST
@@ -167,7 +172,9 @@ def _move_on(state: Any, measures: Any, outline: Any) -> None:
     size = math.sqrt(outline.area)
     state.size += _SIZE_PACE * (size - state.size)
     state.usual_size += _USUAL_SIZE_PACE * (size - state.usual_size)
-    state.body_area += _BODY_PACE * (outline.area - state.body_area)
+    if not state.emerging_frames:
+        body = min(outline.area, max(outline.area * measures.main_share, state.body_area))  # it grows only in one piece
+        state.body_area += _BODY_PACE * (body - state.body_area)
     presence.remember(state.usual, measures)
     growth.remember(state.growth, outline.area)
 
@@ -179,7 +186,25 @@ def _resume(state: Any, outline: Any) -> None:
     state.velocity_x, state.velocity_y = (0.0, 0.0) if state.frames_lost else (dx, dy)
     state.box.x, state.box.y, state.box.width, state.box.height = box_of(state.last_box)
     state.size = state.usual_size = math.sqrt(outline.area)
-    state.frames_lost = 0
+    state.frames_lost, state.emerging_frames, state.was_lost = 0, _EMERGING_FRAMES, True
+
+
+@inline
+def _is_contested(outline: Any) -> bool:
+    """What others won looks like the object. Learning it as background would unlearn the object itself."""
+    return outline.taken > _COVERED * outline.area
+
+
+@inline
+def _watch_cover(state: Any, outline: Any) -> None:
+    """Parts that have just been uncovered are not in the mask yet, and must not be learned as background."""
+    if outline.area >= _EMERGED * state.body_area:
+        state.emerging_frames = 0
+    elif _is_contested(outline):
+        state.emerging_frames = _EMERGING_FRAMES
+    else:
+        state.emerging_frames = max(state.emerging_frames - 1, 0)
+    state.was_lost &= state.emerging_frames > 0
 
 
 @loop
@@ -216,7 +241,10 @@ def advance(
             _copy_bounds(state.window, state.mask_window)
             _move_on(state, measures[n], outline)
             share_of_usual = math.sqrt(outline.area) / state.usual_size
-            accepts[n], learns[n], state.is_whole = True, share_of_usual >= _PART_HIDDEN, share_of_usual >= _GOOD_VIEW
+            _watch_cover(state, outline)
+            accepts[n] = True
+            learns[n] = share_of_usual >= _PART_HIDDEN and not (state.emerging_frames or _is_contested(outline))
+            state.is_whole = share_of_usual >= _GOOD_VIEW and not state.emerging_frames
             phases[n] = state.phase = state.phase * np.uint32(1664525) + np.uint32(1013904223)
             state.wanted_size_index = min(next_size(state.size_index, place_window(state, frame_shape)), largest_size)
             needing_care += state.wanted_size_index != state.size_index

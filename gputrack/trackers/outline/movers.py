@@ -19,6 +19,7 @@ _CENTRE_SPREAD = 0.25  # of the frame's sides
 _FIXED_CAMERA = 4.0  # grey levels: a larger median change, once noise is blurred away, means a moving camera
 _SURELY_FIXED = 1.0
 _PLAINER = 0.85  # of the median's detail; a swaying or noisy scene's extremes are a little plainer too
+_SAME_COLOUR, _MOST_HIDDEN = 0.2, 5.0  # of a patch's contrast; and times its area, beyond which it is a wall
 _LEVELS = 16  # of each channel
 _STANDS_OUT, _EXPLAINED = 2.0, 0.85  # times the frame's share of change; the share of it that the colours explain
 _LEAST_GAIN = 1.3  # how much worse the scene's motion must match an object than its own flow, and than noise
@@ -66,7 +67,16 @@ def _unlike_scene(picture: np.ndarray, scene: np.ndarray) -> np.ndarray | None:
     rim = changed & (_rims(changed.view(np.uint8)) > 0)
     own, scenes = (np.bincount(patches[rim], edges[rim], count) for edges in (own_edges, scene_edges))
     weights = np.bincount(patches[changed], (difference * _centrality(changed.shape))[changed], count) * (own > scenes)
-    return patches == weights.argmax() if weights.any() else None
+    return _with_resting_part(patches == weights.argmax(), picture, difference) if weights.any() else None
+
+
+def _with_resting_part(patch: np.ndarray, picture: np.ndarray, difference: np.ndarray) -> np.ndarray:
+    """What an animal never uncovers stays in the scene. It joins the patch if it has the patch's main colour."""
+    contrast = np.quantile(difference[patch], 0.75)
+    colour, slack = np.median(picture[patch & (difference >= contrast)], axis=0), _SAME_COLOUR * contrast
+    is_alike = _opened(cv2.inRange(picture, colour - slack, colour + slack) > 0)
+    whole = _heaviest_patch(is_alike | patch, patch)
+    return whole if whole is not None and whole.sum() < _MOST_HIDDEN * patch.sum() else patch
 
 
 def _by_flow(backend: Backend, pictures: Sequence[np.ndarray], index: int, is_fixed: bool) -> np.ndarray | None:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from gputrack.backends import Backend, Buffer
-from gputrack.backends.planes import FEATURES
+from gputrack.backends.planes import FEATURES, MOTION_PLANES
 from gputrack.trackers.outline.sizes import SIZES, Size
 from gputrack.trackers.parts.buffers import PerObject
 
@@ -45,7 +45,7 @@ class Findings(PerObject):
 
     features: Buffer  # (FEATURES, S, S)
     distance: Buffer  # (S, S), from the carried mask
-    motion: Buffer  # (2, S, S): its evidence
+    motion: Buffer  # (MOTION_PLANES, S, S): its evidence
     plate: Buffer  # (S, S) int32: the model's, moved with the background
     force: Buffer  # (S, S): the summed evidence
     mask: Buffer  # (S, S), 0..1
@@ -57,7 +57,7 @@ class Findings(PerObject):
         return cls(
             features=backend.empty((count, FEATURES, *square)),
             distance=backend.empty((count, *square)),
-            motion=backend.empty((count, 2, *square)),
+            motion=backend.empty((count, MOTION_PLANES, *square)),
             plate=backend.empty((count, *square), np.int32),
             force=backend.empty((count, *square)),
             mask=backend.empty((count, *square)),

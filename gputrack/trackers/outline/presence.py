@@ -7,6 +7,7 @@ from gputrack.backends.cpu.jit import inline, loop
 _MEMORY = 0.15  # the weight of each new frame in the usual values
 _LEAST_SCORE = 0.3  # keeps ratios sane for a target that the SVMs barely tell from its background
 _GONE, _GONE_IF_WIPED = 0.38, 0.8  # likenesses of the mask below which it is not the target
+_SAME_AREA, _TURNED = 1.25, 0.25  # a ratio, and a share of the usual score
 _WIPED, _SURPRISE = 0.4, 1.8  # the carried mask's likeness, and the rise in the flow's error, when it is wiped out
 _STILL_LIKENESS = 0.4
 _MOVES_ALIKE, _MOVES_APART, _LEAST_RESIDUAL = 2.0, 5.0, 0.05  # the target's own motion over the background's
@@ -45,11 +46,20 @@ def _is_blank(usual: Any, measures: Any) -> bool:
 
 
 @inline
-def is_gone(usual: Any, measures: Any) -> bool:
+def _has_only_turned(usual: Any, measures: Any, area_ratio: float) -> bool:
+    """A sharp turn outdates the positions and directions that the SVMs know, but not the size or the colours."""
+    is_same_size = 1 / _SAME_AREA < area_ratio < _SAME_AREA
+    return is_same_size and measures.mask_slow > _TURNED * max(usual.slow, _LEAST_SCORE)
+
+
+@inline
+def is_gone(usual: Any, measures: Any, area_ratio: float) -> bool:
     """The mask does not look like the target, or is doubtful where the picture has changed at a stroke."""
     is_surprise = usual.flow_error >= 0 and measures.near_flow_error + 1 > _SURPRISE * (usual.flow_error + 1)
     if measures.mask_quick <= 0 or (is_surprise and _is_blank(usual, measures)):
         return True
+    if _has_only_turned(usual, measures, area_ratio):
+        return False
     is_wiped = is_surprise and _likeness(usual, measures.carried_quick) < _WIPED
     return _likeness(usual, measures.mask_quick) < (_GONE_IF_WIPED if is_wiped else _GONE)
 

@@ -154,6 +154,7 @@ class Prober:
             board.load(frame, states)
         settings = board.orders.host.settings[0]
         settings["prior_trust"], settings["motion_trust"], settings["plate_trust"] = trust, other is not None, 0
+        settings["overrule"] = math.inf  # a mark is learned as it is
         board.orders.send()
         self._step(subject).segment()
 

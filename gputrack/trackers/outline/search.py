@@ -24,6 +24,7 @@ _PROMISING, _FOUND = 0.3, 0.62
 _REACH, _REACH_GROWTH, _LEAST_SIZE = 1.5, 0.05, 24  # "near", in target sizes and more each frame; and a size in pixels
 _AS_LIKELY = 0.3
 _PATTERN_SIDE, _SAME_PATTERN, _UNCHANGED = 24, 0.7, 0.85  # pixels, and two correlations
+_MORE, _HOLDS = 1.2, 0.7  # a completed outline's area over its part's, and the share of the part that it must hold
 _APART = 0.3  # of a match's pixels: fewer were the target's
 
 
@@ -55,7 +56,7 @@ class Search:
         reach = max(self._size, _LEAST_SIZE) * (_REACH + _REACH_GROWTH * frames_lost)
 
         def probe(centre: np.ndarray) -> tuple[float, Sighting]:
-            sighting = prober.probe(subject, frame, self._outline_at(centre, frame), _SHAPE_TRUST)
+            sighting = prober.probe(subject, frame, _moved_to(self._outline, centre, frame), _SHAPE_TRUST)
             if sighting.outline is None:
                 return -math.inf, sighting
             misfit = abs(math.log(sighting.outline.area() / area))
@@ -82,8 +83,8 @@ class Search:
 
     def _is_scenery(self, frame: Frame, found: Outline) -> bool:
         """Whether what was found lay just there already, apart from the target, when that was in view."""
-        shared = np.count_nonzero(found.mask() & self._outline.mask(found.region))
-        return bool(shared < _APART * found.area()) and self._correlation(found, frame, found.region) > _UNCHANGED
+        is_apart = found.shared_area(self._outline) < _APART * found.area()
+        return is_apart and self._correlation(found, frame, found.region) > _UNCHANGED
 
     def _correlation(self, outline: Outline, frame: Frame, region: Region) -> float:
         """Of the view's pixels in an outline and its rim, and those of the frame in a region."""
@@ -122,11 +123,33 @@ class Search:
         before, now = (self._particles().weigh(picture, boxes) for picture in (self._scene, self._thinned(frame)))
         return bool((before * apart).max() > _AS_LIKELY * now.max())
 
-    def _outline_at(self, centre: np.ndarray, frame: Frame) -> Outline:
-        """The remembered outline moved to ``centre``, as nearly as the frame allows."""
-        size = np.array(self._outline.region.shape[::-1])
-        low = np.rint(np.clip(centre - size / 2, 0, frame.shape[::-1] - size)).astype(int)
-        return replace(self._outline, region=Region(*low.tolist(), *(low + size).tolist()))
-
     def _thinned(self, frame: Frame) -> Frame:
         return replace(frame, pixels=frame.pixels[:: self._stride, :: self._stride])
+
+
+def completed(prober: Prober, subject: Subject, frame: Frame, part: Outline, remembered: Outline) -> Outline | None:
+    """More of an object than ``part``, found from its remembered outline, moved no farther than it takes to hold that.
+
+    The object must be resumed afterwards.
+    """
+    state, old, new = subject.state[0], remembered.region, part.region
+    across = min(max(0, new.right - old.right), new.left - old.left)
+    down = min(max(0, new.bottom - old.bottom), new.top - old.top)
+    guess = _moved_to(remembered, centre_of(old.box) + np.array([across, down]), frame)
+    size, state["size"] = state["size"], math.sqrt(remembered.area())
+    sighting = prober.probe(subject, frame, guess, _SHAPE_TRUST)
+    state["size"], whole = size, sighting.outline
+    if whole is None or presence.match(state["usual"], sighting.measures) < _FOUND:
+        return None
+    is_larger = _MORE * part.area() < whole.area() < _MORE * remembered.area()
+    if not is_larger or whole.shared_area(part) < _HOLDS * part.area():
+        return None
+    state["box"], state["size"] = tuple(whole.box()), math.sqrt(whole.area())
+    return whole
+
+
+def _moved_to(outline: Outline, centre: np.ndarray, frame: Frame) -> Outline:
+    """As nearly as the frame allows."""
+    size = np.array(outline.region.shape[::-1])
+    low = np.rint(np.clip(centre - size / 2, 0, frame.shape[::-1] - size)).astype(int)
+    return replace(outline, region=Region(*low.tolist(), *(low + size).tolist()))

@@ -14,29 +14,29 @@ from gputrack.trackers.outline.planes import Findings, Models, Scratch
 from gputrack.trackers.outline.sizes import Size
 
 COLOUR_WEIGHTS = {
-    "quick": 1.6,
+    "quick": 1.3,
     "slow": 0.6,
     "prior": 0.59,
     "error_scale": 13.0,
     "motion": 1.8,
-    "motion_low": -2.4,
+    "motion_low": -3.1,
     "motion_high": 1.1,
     "motion_pivot": 0.56,
     "match": 0.8,
     "unlike_plate": 0.8,
-    "like_plate": 2.0,
+    "like_plate": 2.9,
     "plate_pivot": 1.5,
-    "plate_slack": 0.2,
+    "plate_slack": 0.3,
     "plate_drift": 0.2,
     "distance_slope": 0.11,
     "distance_free": 5.9,
-    "distance_limit": 0.98,
+    "distance_limit": 0.8,
     "bias": 0.044,
-    "length": 3.0,
+    "length": 3.7,
     "length_floor": 0.035,
     "contrast_scale": 0.47,
 }
-GREY_WEIGHTS = COLOUR_WEIGHTS | {"quick": 1.3, "slow": 0.55, "motion": 1.5, "match": 0.98, "bias": 0.066, "length": 3.9}
+GREY_WEIGHTS = COLOUR_WEIGHTS | {"quick": 1.1, "slow": 0.55, "motion": 1.5, "match": 0.98, "bias": 0.066, "length": 4.6}
 
 _FLOW_SMOOTHNESS = 0.52  # little, since the flow's edges matter more here than its flat areas
 _DISTANCE_LIMIT = 16
@@ -82,7 +82,7 @@ class Step:
     def refine(self) -> None:
         """Tidy the mask, measure it, and bring it to the frame's resolution."""
         kernels, records, found, scratch = self.backend, self.records, self.found, self.scratch
-        kernels.strays.drop(records.settings, scratch.carried, scratch.flow, found.mask)
+        kernels.strays.drop(records.settings, records.measures, scratch.carried, scratch.flow, found.mask)
         self.measure_mask()
         window = (records.settings, records.measures, records.views, self.board.crop.pixels)
         kernels.refine.refine(*window, scratch.rgb, found.mask, records.extents, self.board.coverage)
