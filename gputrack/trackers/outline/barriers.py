@@ -5,9 +5,8 @@ Background inside a box is mostly continuous with what lies round it, and the ob
 
 import numpy as np
 
-from gputrack.backends.cpu.jit import f32, inline, kernel
+from gputrack.backends.cpu.jit import f32, inline, loop
 
-_SWEEPS = 4
 _UNREACHED = f32(1e6)
 
 
@@ -28,20 +27,24 @@ def _try_path(
             highest[pixel][channel] = max(high[channel], colour[channel])
 
 
-@kernel
+@loop
+def _sweep(colours: np.ndarray, lowest: np.ndarray, highest: np.ndarray, barriers: np.ndarray, step: int) -> None:
+    """From the top left if ``step`` is 1, and from the bottom right if it is −1."""
+    height, width = barriers.shape
+    for row in range(height):
+        y = row if step > 0 else height - 1 - row
+        for column in range(width):
+            x = column if step > 0 else width - 1 - column
+            if row:
+                _try_path(colours, lowest, highest, barriers, (y - step, x), (y, x))
+            if column:
+                _try_path(colours, lowest, highest, barriers, (y, x - step), (y, x))
+
+
 def barrier_distance(colours: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """By raster sweeps over ``(H, W, channels)``. It is 0 everywhere if nothing lies outside."""
-    height, width = inside.shape
     lowest, highest = colours.copy(), colours.copy()
     barriers = np.where(inside, _UNREACHED, f32(0))
-    for sweep in range(_SWEEPS):
-        step = -1 if sweep % 2 else 1
-        for row in range(height):
-            y = row if step > 0 else height - 1 - row
-            for column in range(width):
-                x = column if step > 0 else width - 1 - column
-                if row:
-                    _try_path(colours, lowest, highest, barriers, (y - step, x), (y, x))
-                if column:
-                    _try_path(colours, lowest, highest, barriers, (y, x - step), (y, x))
+    for step in (1, -1, 1, -1):
+        _sweep(colours, lowest, highest, barriers, step)
     return np.where(barriers < _UNREACHED, barriers, f32(0))
