@@ -211,4 +211,4 @@ def warp(planes: np.ndarray, flow: np.ndarray, result: np.ndarray) -> None:
         for plane, warped in zip(planes, result, strict=True):
             _warp_rows(plane, flow, rows.start, rows.stop, warped)
 
-    in_parts(warp_rows, planes.shape[1], parts_worth(nanoseconds=planes.size))
+    in_parts(warp_rows, planes.shape[1], parts_worth(nanoseconds=1.5 * planes.size))

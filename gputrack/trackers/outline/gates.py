@@ -20,7 +20,7 @@ _SAME_OBJECT = 0.3  # the share of a mask that must lie on another
 _SIZE_PACE, _USUAL_SIZE_PACE = 0.3, 0.09
 _BODY_PACE = 0.02
 _PART_HIDDEN, _GOOD_VIEW = 0.8, 0.95  # of its usual size: a smaller mask is not learned from, or searched for later
-_OVERRULE, _OVERRULE_GUESS = 2.0, 0.55  # a guess may hold background, which later frames must be free to take back
+_OVERRULE = 0.55  # a guess may hold background, which later frames must be free to take back
 _EMERGING_FRAMES, _EMERGED = 30, 0.8  # and the share of its body's area at which all of it is out
 _COVERED = 0.05  # of its area, taken by other objects
 _BOX_SHRINK = 0.98
@@ -66,7 +66,7 @@ def plan(states: np.ndarray, follows: np.ndarray, frame_shape: Shape, settings: 
         s.motion_trust = s.look_trust = 1
         s.plate_trust = not (state.emerging_frames and state.was_lost)
         s.is_grey, s.body_area = state.is_grey, _WHOLE * state.body_area
-        s.overrule = _OVERRULE_GUESS if state.is_guess else _OVERRULE
+        s.overrule = _OVERRULE if state.is_guess else math.inf
         _set_trust(s, state)
     return total
 
