@@ -133,7 +133,7 @@ def held(client, monkeypatch):
     monkeypatch.setattr(client.desk.source, "stills", held_stills)
     client.mark_both()
     client.start("track")
-    until(lambda: client.get("state")["task"]["frame"] == 9)
+    until(lambda: client.get("state")["task"]["frame"] == 9 and client.boxes(9))  # progress shows first
     yield release
     release.set()
 
